@@ -1,0 +1,53 @@
+"""The `umbel` command. A subcommand's module is imported only when that subcommand runs."""
+
+import logging
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from umbel import __version__
+from umbel.errors import UmbelError
+
+# Each lives in `umbel.cli.<name>`, as a Typer `app`.
+COMMANDS = {
+    "simulate": "Split one graph over sites and run the whole exchange on this machine.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        from typer.main import get_command
+
+        command = get_command(import_module(f"umbel.cli.{name}").app)
+        command.help = command.help or COMMANDS[name]
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="umbel")
+def umbel() -> None:
+    """Label a graph that is split over sites, in one exchange and with no training."""
+
+
+def main() -> None:
+    log = logging.getLogger("umbel")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # Leave through `finally` blocks, which stop child processes and remove half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        umbel(prog_name="umbel")
+    except (UmbelError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,36 @@
+"""Pick the reader for whatever the user passed as a graph."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from umbel.datasets.arrays import from_arrays, pyg_arrays, read_npz
+from umbel.datasets.named import NAMES, benchmark_file, benchmark_name
+from umbel.datasets.options import DataOptions
+from umbel.datasets.synthetic import synthetic_graph
+from umbel.errors import DataError
+from umbel.graph import FeatureSpace, Graph
+
+
+def load(data: Any, **options: Any) -> Graph:
+    """Read a graph from a benchmark's name, a file, a folder or an object. See `DataOptions`."""
+    return read(data, DataOptions.parse(options))
+
+
+def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> Graph:
+    """Read a graph. Given a model's space as `like`, a table's columns are read the way that it names."""
+    if isinstance(data, Graph):
+        return data
+    if hasattr(data, "edge_index"):
+        return from_arrays(pyg_arrays(data), "PyG graph", as_stored=options.as_stored)
+    if not isinstance(data, str | PathLike):
+        raise DataError(f"Cannot read a graph from a {type(data).__name__}.")
+    if data == "synthetic":
+        return synthetic_graph(as_stored=options.as_stored)
+    path = Path(data).expanduser()
+    if not path.exists():
+        if isinstance(data, str) and (name := benchmark_name(data)):
+            return replace(read_npz(benchmark_file(name), as_stored=options.as_stored), name=name)
+        raise DataError(f"{path} does not exist, and is no benchmark's name ({', '.join(NAMES)}, synthetic).")
+    return read_npz(path, as_stored=options.as_stored)

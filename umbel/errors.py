@@ -1,0 +1,40 @@
+"""The errors that a user can act on. The command line prints these without a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class UmbelError(Exception):
+    """Something that the user can put right. The message says what, where and how."""
+
+
+class SettingsError(UmbelError):
+    """An option is unknown, out of range or at odds with another."""
+
+
+class DataError(UmbelError):
+    """An input file or object cannot be used. The message may quote data, so it stays at its site."""
+
+
+class UploadError(UmbelError):
+    """An upload or model is damaged, foreign, impossible, or at odds with the others."""
+
+
+class PolicyError(UmbelError):
+    """A site's own policy forbids what was asked. The message never quotes data."""
+
+
+class RunError(UmbelError):
+    """A run could not finish."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into advice on which of umbel's extras to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UmbelError(
+            f"This needs {error.name}, which comes with the '{extra}' extra. "
+            f"In umbel's checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,65 @@
+"""The one graph type that every reader yields and every method takes."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from scipy import sparse
+
+from umbel.graph.features import FeatureSpace, Matrix
+
+UNLABELLED = -1
+
+
+class Split(IntEnum):
+    UNMARKED = 0
+    TRAIN = 1
+    VALIDATION = 2
+    TEST = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """N nodes with F features. Build one with `umbel.load`, which checks its input."""
+
+    features: Matrix  # (N, F) float32
+    adjacency: sparse.csr_array  # (N, N) float32
+    labels: np.ndarray  # (N,) int32: a position in `classes`, or UNLABELLED
+    classes: tuple[str, ...]
+    split: np.ndarray  # (N,) int8 values of Split
+    ids: np.ndarray  # (N,) str objects, or row numbers where the source has no ids
+    space: FeatureSpace
+    name: str = "graph"
+    text: np.ndarray | None = None  # (N,) str objects
+    sites: np.ndarray | None = None  # (N,) str objects, from a `site` column
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.labels)
+
+    def labelled(self, split: Split) -> np.ndarray:
+        """The positions of the nodes of one split that have a label."""
+        return np.flatnonzero((self.split == split) & (self.labels != UNLABELLED))
+
+    def for_training(self) -> "Graph":
+        """The graph as a method may see it, with its validation and test labels erased."""
+        return replace(self, labels=np.where(self.split >= Split.VALIDATION, UNLABELLED, self.labels))
+
+    def subgraph(self, nodes: np.ndarray) -> "Graph":
+        """The nodes at these positions, with the edges among them."""
+        return replace(
+            self,
+            features=self.features[nodes],
+            adjacency=self.adjacency[nodes][:, nodes],
+            labels=self.labels[nodes],
+            split=self.split[nodes],
+            ids=self.ids[nodes],
+            text=None if self.text is None else self.text[nodes],
+            sites=None if self.sites is None else self.sites[nodes],
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph({self.name!r}, {self.num_nodes} nodes, {self.adjacency.nnz} directed edges, "
+            f"{self.space.width} features, {len(self.classes)} classes)"
+        )

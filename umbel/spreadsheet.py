@@ -1,0 +1,35 @@
+"""Write tables of results that are safe to open in a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from umbel.files import atomic
+
+ROWS_AT_ONCE = 100_000
+# Text that a spreadsheet would run as a formula. A plain signed number is not one.
+FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r])")
+
+
+def write_table(path: Path, columns: Mapping[str, np.ndarray]) -> None:
+    """Write equally long columns as UTF-8 CSV. Text that looks like a formula gets a leading apostrophe."""
+    length = len(next(iter(columns.values())))
+    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for start in range(0, length, ROWS_AT_ONCE):
+            cells = [_cells(column[start : start + ROWS_AT_ONCE]) for column in columns.values()]
+            writer.writerows(zip(*cells, strict=True))
+
+
+def _cells(column: np.ndarray) -> list[object]:
+    if column.dtype.kind == "f":
+        return [f"{value:.6g}" for value in column.tolist()]
+    cells = column.tolist()
+    if column.dtype.kind in "OU":
+        escaped = {cell: f"'{cell}" for cell in set(cells) if isinstance(cell, str) and FORMULA.match(cell)}
+        return [escaped.get(cell, cell) for cell in cells] if escaped else cells
+    return cells
