@@ -5,6 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from umbel.datasets.arrays import from_arrays, pyg_arrays, read_npz
 from umbel.datasets.named import NAMES, benchmark_file, benchmark_name
 from umbel.datasets.options import DataOptions
@@ -33,4 +35,15 @@ def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> G
         if isinstance(data, str) and (name := benchmark_name(data)):
             return replace(read_npz(benchmark_file(name), as_stored=options.as_stored), name=name)
         raise DataError(f"{path} does not exist, and is no benchmark's name ({', '.join(NAMES)}, synthetic).")
-    return read_npz(path, as_stored=options.as_stored)
+    if path.suffix.lower() == ".npz":
+        return read_npz(path, as_stored=options.as_stored)
+    from umbel.datasets.tabular import read_files  # Late, so that arrays load without the table library.
+
+    return read_files(path, options, like)
+
+
+def read_partition(path: str | PathLike[str], graph: Graph) -> np.ndarray:
+    """The name of each node's site, from a table with the columns `id` and `site`."""
+    from umbel.datasets import tabular
+
+    return tabular.read_partition(Path(path).expanduser(), graph)
