@@ -24,6 +24,10 @@ def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> G
     """Read a graph. Given a model's space as `like`, a table's columns are read the way that it names."""
     if isinstance(data, Graph):
         return data
+    return replace(_read(data, options, like), as_stored=options.as_stored)
+
+
+def _read(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
     if hasattr(data, "edge_index"):
         return from_arrays(pyg_arrays(data), "PyG graph", as_stored=options.as_stored)
     if not isinstance(data, str | PathLike):

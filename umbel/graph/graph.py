@@ -32,6 +32,7 @@ class Graph:
     name: str = "graph"
     text: np.ndarray | None = None  # (N,) str objects
     sites: np.ndarray | None = None  # (N,) str objects, from a `site` column
+    as_stored: bool = False  # Unless this is set, the adjacency is symmetric, with no self-loops.
 
     @property
     def num_nodes(self) -> int:

@@ -1,0 +1,1 @@
+"""Summaries, shrinkage, ridge and readouts. Arrays in, arrays out."""
