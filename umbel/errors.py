@@ -1,5 +1,6 @@
 """The errors that a user can act on. The command line prints these without a traceback."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,3 +39,11 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs {error.name}, which comes with the '{extra}' extra. "
             f"In umbel's checkout, run: pip install '.[{extra}]'"
         ) from error
+
+
+def describe(error: Exception) -> str:
+    """Our own errors as they are; any other with its type and the place that raised it."""
+    if isinstance(error, UmbelError) or not error.__traceback__:
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"

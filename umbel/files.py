@@ -2,11 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from umbel.errors import SettingsError
 
 
 @contextmanager
@@ -19,6 +21,27 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Fail now, and not after the work, if results could not be written here."""
+    nearest = next(path for path in (folder.expanduser().absolute() / "_").parents if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise SettingsError(f"Cannot write to {folder}: {nearest} is not a folder that can be written to.")
+
+
+def check_output(out: str | os.PathLike[str] | None, inputs: Iterable[object]) -> None:
+    """Refuse an output file that cannot be written, or that would replace an input."""
+    if not out:
+        return
+    target = Path(out)
+    if target.is_dir():
+        raise SettingsError(f"--out must name a file, and {target} is a folder.")
+    check_writable(target.parent)
+    for source in (Path(item).resolve() for item in inputs if isinstance(item, str | os.PathLike)):
+        table = source == target.resolve().parent and target.name.lower().startswith(("node", "edge"))
+        if target.exists() and (source == target.resolve() or table):
+            raise SettingsError(f"--out would overwrite the input {target}.")
 
 
 def write_json(path: Path, content: Mapping[str, object]) -> None:

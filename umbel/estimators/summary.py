@@ -1,0 +1,36 @@
+"""Class prototypes and counts: what a site knows, and what the server makes of many such."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from umbel.graph import UNLABELLED, Graph
+from umbel.graph.propagation import Walk
+from umbel.graph.unit_rows import UnitRows
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    classes: tuple[str, ...]
+    counts: np.ndarray  # (C,)
+    prototypes: np.ndarray  # (C, F)
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # Whatever else a rule needs.
+
+
+def held_classes(graph: Graph) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
+    """The classes that have labels here, the labelled nodes, and each one's position in those classes."""
+    nodes = np.flatnonzero(graph.labels != UNLABELLED)
+    held = np.bincount(graph.labels[nodes], minlength=len(graph.classes)) > 0
+    classes = tuple(name for name, present in zip(graph.classes, held.tolist(), strict=True) if present)
+    return classes, nodes, (np.cumsum(held) - 1)[graph.labels[nodes]]
+
+
+def smoothed_prototypes(graph: Graph, alpha: float, hops: int, dtype: type = np.float32) -> Summary:
+    """Each class's count, and the mean of its labelled nodes' rows of H = S X̂, found as (Sᵀ Y)ᵀ X̂."""
+    classes, nodes, labels = held_classes(graph)
+    counts = np.bincount(labels, minlength=len(classes))
+    members: np.ndarray = np.zeros((graph.num_nodes, len(classes)), dtype)
+    members[nodes, labels] = (1 / counts)[labels]
+    weights = Walk(graph).smooth_transposed(members, alpha, hops)
+    return Summary(classes, counts, UnitRows(graph.features).sums(weights))

@@ -1,0 +1,6 @@
+"""Rules: what sites compute, how the server combines it, and how a model labels nodes."""
+
+from umbel.rules.base import AdditiveRule, Rule
+from umbel.rules.lookup import find_rule
+
+__all__ = ["AdditiveRule", "Rule", "find_rule"]
