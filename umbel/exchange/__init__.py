@@ -1,0 +1,1 @@
+"""The exchange itself, whatever carries it: uploads and models, the site, and the server."""

@@ -1,0 +1,115 @@
+"""What an upload or a model discloses, in words and numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from umbel.estimators.summary import Summary
+from umbel.exchange import codec
+from umbel.exchange.by_file import File, naming
+from umbel.exchange.upload import Model, Protocol, Upload
+from umbel.privacy.noise import noise_scale
+
+NAMES_SHOWN = 30
+SMALL_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """Print it for the account in words. `item` and `arrays` are the file's whole contents."""
+
+    item: Upload | Model
+    size: int
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return codec.named_arrays(self.item.content if isinstance(self.item, Upload) else self.item.summary)
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self, *, everything: bool = False) -> Iterator[str]:
+        """The account in words; with `everything`, every column name and every number too."""
+        item, protocol = self.item, self.item.protocol
+        if isinstance(item, Upload):
+            yield f"An upload from the site {item.site!r}: {self.size:,} bytes, format {codec.VERSION}."
+        else:
+            yield f"A model made by {item.strategy!r}: {self.size:,} bytes, format {codec.VERSION}."
+            yield f"It combines {len(item.sites)} sites: {_names(item.sites, everything)}."
+        yield ""
+        content = item.content if isinstance(item, Upload) else item.summary
+        if isinstance(content, Summary):
+            yield from _summary_lines(content, protocol)
+        else:
+            yield f"It has a row for each class of the public list: {_names(content.classes, everything)}."
+        yield from _protection_lines(item)
+        yield from _settings_lines(protocol, everything)
+        yield ""
+        yield "Its arrays, which are all the numbers in it:"
+        for name, values in self.arrays.items():
+            yield f"  {name!r}: {' × '.join(map(str, values.shape)) or 1} {values.dtype}"
+            if everything:
+                yield from (f"    {' '.join(map(str, row.ravel()))}" for row in np.atleast_2d(values))
+        yield "It holds no node id, no edge list and no text from a cell, other than class names."
+
+
+def inspect(file: Upload | Model | File) -> Disclosure:
+    """Say exactly what an upload or a model would tell whoever reads it."""
+    if isinstance(file, Upload | Model):
+        return Disclosure(file, len(codec.encode(file)))
+    with naming(file):
+        data = codec.read_bytes(Path(file))
+        return Disclosure(codec.decode_either(data), len(data))
+
+
+def _summary_lines(summary: Summary, protocol: Protocol) -> Iterator[str]:
+    recipe, exact = protocol.recipe, not protocol.recipe.epsilon
+    if not summary.classes:
+        yield "It names no class: the site has no labels, or too few of each class."
+        return
+    yield f"For each of {len(summary.classes)} classes it gives the name, the count of labels and a prototype:"
+    for name, count in zip(summary.classes, summary.counts.tolist(), strict=True):
+        warning = "  (so few that the prototype is close to single nodes' features)"
+        yield f"  {name!r}: {count:,.0f}{warning if exact and count < SMALL_CLASS else ''}"
+    smoothing = ", each first mixed with its neighbours'" if exact and recipe.alpha and recipe.hops else ""
+    yield f"A prototype is the mean of the class's feature rows, scaled to length 1{smoothing}."
+    if exact:
+        yield "It shows which words and categories occur in a class, to a reader who tries them out."
+    if summary.extras.keys() - {"noise"}:
+        yield f"It also holds what {recipe.summary!r} computes, which can expose single nodes of a small site."
+
+
+def _protection_lines(item: Upload | Model) -> Iterator[str]:
+    recipe, roster = item.protocol.recipe, item.protocol.roster
+    if roster and isinstance(item, Upload):
+        yield "It is masked: alone, its numbers are uniformly random. Only the sum over all sites can be read."
+    if roster:
+        yield f"Masking round {recipe.round!r}, among {_names(roster, True)}."
+        yield f"Roster fingerprint: {item.protocol.roster_fingerprint}"
+    if recipe.epsilon and recipe.delta:
+        yield (
+            f"Counts and class sums carry Gaussian noise for node-level privacy at ε = {recipe.epsilon:g}, "
+            f"δ = {recipe.delta:g} (standard deviation {noise_scale(recipe.epsilon, recipe.delta):.3g} "
+            f"{'over all sites together' if roster else 'at each site'})."
+        )
+    elif not roster:
+        yield "It has no noise and no mask, so no formal privacy guarantee."
+
+
+def _settings_lines(protocol: Protocol, everything: bool) -> Iterator[str]:
+    recipe, space = protocol.recipe, protocol.space
+    yield ""
+    edges = "as stored" if protocol.as_stored else "undirected"
+    params = f", params {recipe.params!r}" if recipe.params else ""
+    yield f"Settings: alpha {recipe.alpha:g}, {recipe.hops} hops, edges {edges}{params}."
+    yield f"Features: {space.width:,}" + (f", from the encoder {space.encoder!r}." if space.encoder else ".")
+    if space.columns:
+        columns = tuple(f"{name} ({kind})" for name, kind in space.columns)
+        yield f"Column names: {_names(columns, everything)}."
+
+
+def _names(names: tuple[str, ...], everything: bool) -> str:
+    shown = names if everything else names[:NAMES_SHOWN]
+    return ", ".join(map(repr, shown)) + (f" and {len(names) - len(shown):,} more" if shown != names else "")

@@ -1,0 +1,178 @@
+"""The server's half of the exchange: check each upload, fold it in, and make the model."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from umbel.errors import RunError, UploadError
+from umbel.estimators.screening import sketch, suspects
+from umbel.estimators.summary import Summary
+from umbel.estimators.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
+from umbel.exchange.codec import decode, named_arrays
+from umbel.exchange.outcome import Outcome
+from umbel.exchange.upload import Model, Protocol, Upload, check_summary, check_upload, defined_by
+from umbel.graph.classes import class_key
+from umbel.privacy.noise import noise_scale
+from umbel.rules import AdditiveRule, Rule
+from umbel.stopwatch import Stopwatch
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Group:
+    """Uploads that agree with one another. An honest run has one group."""
+
+    sites: list[str] = field(default_factory=list)
+    spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    totals: RunningTotals = field(default_factory=RunningTotals)
+    reach: float = 0  # No total is larger than this.
+    summaries: dict[str, Summary] = field(default_factory=dict)  # Kept only for a rule that is not additive.
+    sketches: dict[str, Summary] = field(default_factory=dict)
+
+
+class Server:
+    """Takes uploads one at a time. Neither the model nor who is left out depends on their order."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self.upload_bytes: dict[str, int] = {}
+        self.left_out: dict[str, str] = {}  # The reason, by site.
+        self.flagged: list[str] = []
+        self.stopwatch = Stopwatch()
+        self._groups: dict[tuple[Protocol, object], Group] = defaultdict(Group)
+
+    def receive(self, site: str, data: bytes) -> None:
+        """Take the bytes that `site` sent. A bad upload is noted in `left_out`."""
+        self.upload_bytes[site] = len(data)
+        try:
+            upload = decode(data, Upload)
+            if upload.site != site:
+                raise UploadError(f"it is in the name of another site, {upload.site[:80]!r}")
+            self.add(upload)
+        except UploadError as error:
+            self.left_out[site] = str(error)
+
+    def add(self, upload: Upload) -> None:
+        """Fold in an upload, or raise `UploadError` and change nothing."""
+        check_upload(upload, self.rule)
+        content = upload.content
+        with self.stopwatch("aggregate"):
+            terms = content
+            if isinstance(content, Summary) and isinstance(self.rule, AdditiveRule):
+                terms = Totals.of(content.classes, self.rule.terms(content), content.extras)
+            group = self._groups[upload.protocol, _layout(terms)]
+            if isinstance(terms, Totals):
+                group.totals.add(terms)
+            else:
+                group.summaries[upload.site] = terms
+        group.sites.append(upload.site)
+        for name in content.classes:
+            group.spellings[class_key(name)].add(name)
+        if isinstance(terms, Totals) and not upload.protocol.roster:
+            group.reach += max(map(magnitude, named_arrays(terms).values())) / ONE
+        if isinstance(content, Summary) and content.classes:
+            group.sketches[upload.site] = sketch(content)
+
+    def finish(self, quorum: int) -> Model:
+        """The model, if at least `quorum` sites sent valid uploads that agree."""
+        protocol, group = self._largest_group(quorum)
+        classes = tuple(min(group.spellings[key]) for key in sorted(group.spellings))
+        if not classes:
+            raise _no_classes()
+        for names in (sorted(names) for names in group.spellings.values() if len(names) > 1):
+            log.warning("Treating %s as one class.", " and ".join(map(repr, names)))
+        with self.stopwatch("aggregate"):
+            if isinstance(self.rule, AdditiveRule):
+                summary = self._solve(self.rule, protocol, group, classes)
+            else:
+                summary = self.rule.aggregate([group.summaries[site] for site in sorted(group.sites)])
+            summary = replace(summary, prototypes=summary.prototypes.astype(np.float32))
+        try:
+            check_summary(summary, exact_counts=False)
+        except UploadError as error:
+            raise RunError(f"'{self.rule.method.strategy}' made an unusable model: {error}.") from error
+        names = sorted(group.sketches)
+        self.flagged = [names[index] for index in suspects([group.sketches[name] for name in names])]
+        for site in self.flagged:
+            log.warning("Site %r disagrees sharply with its peers. Check its labels, or use 'robust'.", site)
+        strategy = self.rule.method.strategy
+        return Model(
+            protocol, strategy, defined_by(self.rule, "predict"), tuple(sorted(group.sites)), summary
+        )
+
+    def outcome(self, model: Model, download_bytes: int, tested: int, correct: int) -> Outcome:
+        sizes, seconds = dict(sorted(self.upload_bytes.items())), dict(self.stopwatch.seconds)
+        return Outcome(model, self.left_out, self.flagged, sizes, download_bytes, tested, correct, seconds)
+
+    def _largest_group(self, quorum: int) -> tuple[Protocol, Group]:
+        ranked = sorted(self._groups.items(), key=lambda item: (-len(item[1].sites), min(item[1].sites)))
+        for (other, _), group in ranked[1:]:
+            (protocol, _), largest = ranked[0]
+            difference = protocol.difference(other) or "its arrays have other shapes"
+            self.left_out |= dict.fromkeys(group.sites, f"unlike {min(largest.sites)!r}, {difference}")
+        present = ranked[0][1].sites if ranked else []
+        roster = ranked[0][0][0].roster if ranked else ()
+        absent = [site for site in roster if site not in present]
+        self.left_out = dict(sorted((dict.fromkeys(absent, "it sent no upload") | self.left_out).items()))
+        why = reasons(self.left_out)
+        if absent:
+            raise RunError(f"Masks cancel only if every site on the roster takes part. Left out:{why}")
+        if len(present) < quorum:
+            raise RunError(f"{quorum} valid uploads are needed, and there are {len(present)}. Left out:{why}")
+        if len(ranked) > 1 and len(ranked[1][1].sites) == len(present):
+            raise RunError(f"The sites are evenly split between different settings or features:{why}")
+        if why:
+            log.warning("Left out:%s", why)
+        return ranked[0][0][0], ranked[0][1]
+
+    def _solve(
+        self, rule: AdditiveRule, protocol: Protocol, group: Group, classes: tuple[str, ...]
+    ) -> Summary:
+        if group.reach >= LARGEST:
+            raise RunError("The sites' values are so large that their sum would overflow.")
+        total = group.totals.result(classes)
+        if protocol.roster:
+            from umbel.privacy.masking import unmasked
+
+            total = unmasked(total)
+        sums, extras = total.table / ONE, {name: values / ONE for name, values in total.extras.items()}
+        if epsilon := rule.method.epsilon:
+            draws = 1 if protocol.roster else len(group.sites)
+            noise = noise_scale(epsilon, rule.method.delta) * np.sqrt(draws)
+            sums[:, 0] = np.maximum(sums[:, 0], 1)
+            return replace(rule.solve(classes, sums, extras), extras={"noise": np.array(noise)})
+        held = sums[:, 0] > 0  # A public class that nobody holds must never win.
+        if not held.any():
+            raise _no_classes()
+        summary = rule.solve(tuple(np.array(classes, object)[held]), sums[held], extras)
+        if protocol.roster and protocol.recipe.summary == "prototypes":
+            try:  # Masks hide each upload from the checks, but not their sum.
+                rule.check(summary, protocol.space.width)
+            except UploadError as error:
+                raise RunError(f"No honest sites could have made this masked sum: {error}.") from error
+        return summary
+
+
+def reasons(by_site: Mapping[str, str]) -> str:
+    """A line for each reason, with the sites that it applies to."""
+    sites = defaultdict(list)
+    for site, reason in sorted(by_site.items()):
+        sites[reason].append(site)
+    return "".join(f"\n  {', '.join(names)}: {reason}" for reason, names in sites.items())
+
+
+def _layout(content: Summary | Totals) -> object:
+    """The shapes that must agree between sites, which may hold different numbers of classes."""
+    if isinstance(content, Summary):
+        return content.prototypes.shape[1], frozenset(content.extras)
+    return content.table.shape[1], frozenset((name, values.shape) for name, values in content.extras.items())
+
+
+def _no_classes() -> RunError:
+    return RunError(
+        "No site uploaded a class. A site needs as many training labels of one class as min-class-count."
+    )
