@@ -9,6 +9,17 @@ _HOMES = {
     "Graph": "umbel.graph",
     "UmbelError": "umbel.errors",
     "load": "umbel.datasets",
+    "simulate": "umbel.experiments.simulation",
+    "summarize": "umbel.exchange.by_file",
+    "aggregate": "umbel.exchange.by_file",
+    "predict": "umbel.exchange.by_file",
+    "inspect": "umbel.exchange.disclosure",
+    "keys": "umbel.privacy.keys",
+    "Rule": "umbel.rules",
+    "AdditiveRule": "umbel.rules",
+    "Summary": "umbel.estimators.summary",
+    "Scores": "umbel.estimators.scores",
+    "Spear": "umbel.strategies",
 }
 __all__ = list(_HOMES)
 

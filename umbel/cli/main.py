@@ -13,6 +13,11 @@ from umbel.errors import UmbelError
 # Each lives in `umbel.cli.<name>`, as a Typer `app`.
 COMMANDS = {
     "simulate": "Split one graph over sites and run the whole exchange on this machine.",
+    "summarize": "At a site: write the one file that leaves it.",
+    "aggregate": "Anywhere: combine the sites' uploads into a model.",
+    "predict": "At a site: label every node with a model.",
+    "inspect": "Say exactly what an upload or a model discloses.",
+    "keys": "At a site: make a key pair for masked uploads.",
 }
 
 

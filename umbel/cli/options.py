@@ -17,7 +17,7 @@ def new_app() -> typer.Typer:
     return typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
 
 
-def with_options(*groups: type[Options]) -> Callable[[Command], Command]:
+def with_options(*groups: type[Options], without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Give a command an option for every field. Those that the user typed arrive in its `**options`.
 
     Values arrive as typed, and the settings check them, so Python and the command line agree.
@@ -29,7 +29,7 @@ def with_options(*groups: type[Options]) -> Callable[[Command], Command]:
             name: _parameter(name, field)
             for group in groups
             for name, field in group.model_fields.items()
-            if name not in own
+            if name not in own and name not in without
         }
 
         @wraps(command)

@@ -1,0 +1,24 @@
+from typing import Annotated, Any
+
+import typer
+
+from umbel.cli.options import new_app, with_options
+from umbel.exchange.options import PredictOptions
+
+app = new_app()
+
+
+@app.command()
+@with_options(PredictOptions, without=("as_stored",))
+def predict(
+    model: Annotated[str, typer.Option(help="The model from `umbel aggregate`.")],
+    data: Annotated[str, typer.Option(help="The graph to label: a folder of tables, or a file.")],
+    out: Annotated[str, typer.Option(help="The table to write.")] = "predictions.csv",
+    **options: Any,
+) -> None:
+    from umbel.exchange.by_file import predict
+
+    prediction = predict(model, data, out, **options)
+    typer.echo(f"Wrote {out}: {len(prediction.ids):,} nodes.")
+    if prediction.gain:
+        typer.echo(prediction.gain)

@@ -1,0 +1,1 @@
+"""Simulations: one graph, dealt out to sites, exchanged on an engine, and scored."""

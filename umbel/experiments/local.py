@@ -1,0 +1,37 @@
+"""The in-process engine. Sites and server exchange the same bytes as they would over Flower."""
+
+from collections.abc import Callable, Mapping
+
+from umbel.errors import describe
+from umbel.estimators.scores import Prediction
+from umbel.exchange.codec import decode, encode
+from umbel.exchange.outcome import Outcome
+from umbel.exchange.server import Server
+from umbel.exchange.upload import Model
+from umbel.experiments.scenario import Scenario
+from umbel.rules import find_rule
+
+Engine = Callable[[Scenario], tuple[Outcome, Mapping[str, Prediction]]]
+
+
+def run_locally(scenario: Scenario) -> tuple[Outcome, dict[str, Prediction]]:
+    rule = find_rule(scenario.settings.method)
+    server = Server(rule)
+    for site in scenario.sites():
+        try:
+            with server.stopwatch("summarize"):
+                upload = site.summarize(rule)
+            data = encode(upload)
+        except Exception as error:  # As over Flower, one site's failure is not the run's.
+            server.left_out[site.name] = describe(error)
+        else:
+            server.receive(site.name, data)
+    data = encode(server.finish(scenario.quorum))
+    model, predictions, tallies = decode(data, Model), {}, []
+    for site in scenario.sites():
+        predictions[site.name] = site.predict(model, rule)
+        tallies.append(site.tally(predictions[site.name], rule.method))
+    tested, correct = (
+        sum(getattr(tally, key) for tally in tallies if tally) for key in ("tested", "correct")
+    )
+    return server.outcome(model, len(data) * len(predictions), tested, correct), predictions

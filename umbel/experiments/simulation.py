@@ -1,0 +1,137 @@
+"""Run a whole federation on one machine, and score it."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from umbel.datasets import DataOptions, read
+from umbel.errors import SettingsError
+from umbel.estimators.scores import Prediction
+from umbel.exchange.outcome import Outcome
+from umbel.experiments.local import Engine, run_locally
+from umbel.experiments.result import Result
+from umbel.experiments.scenario import Scenario
+from umbel.experiments.scoring import NO_PREDICTION, Labelling, score, site_records
+from umbel.files import check_writable
+from umbel.graph import UNLABELLED, Graph
+from umbel.provenance import data_hash, versions
+from umbel.rules import find_rule
+from umbel.settings import Method, Settings
+from umbel.stopwatch import Stopwatch
+
+PAPER_METHOD = Method(readout="cosine", min_class_count=1).model_dump()
+
+
+def simulate(data: Any = "synthetic", **options: Any) -> Result:
+    """Deal a graph out to sites, run the exchange, and label every node.
+
+    `data` is anything that `umbel.load` takes. The options are those of `umbel simulate`, with
+    underscores. Files are written only if `out` names a folder.
+    """
+    name = data if isinstance(data, str | PathLike) else f"<{type(data).__name__}>"
+    settings = Settings.parse({**options, "data": name})
+    if settings.engine == "flower":
+        from umbel.experiments.flower import run_on_flower
+
+        return run_simulation(data, settings, run_on_flower)
+    return run_simulation(data, settings, run_locally)
+
+
+def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
+    stopwatch = Stopwatch()
+    if settings.members:
+        raise SettingsError("--members is for deployments: see `umbel deploy`.")
+    find_rule(settings.method)  # A wrong strategy or output folder should fail before a long load.
+    if settings.out:
+        check_writable(Path(settings.out))
+    with stopwatch("load"):
+        graph = read(data, DataOptions.parse(settings.model_dump(include=set(DataOptions.model_fields))))
+    with stopwatch("partition"):
+        scenario = Scenario.draw(graph, settings)
+    outcome, predictions = engine(scenario)
+    at_sites = Labelling.gather(scenario, predictions)
+    full_graph = _label_full_graph(scenario, outcome, stopwatch)
+
+    chosen = _score(scenario, at_sites, full_graph)
+    methods, alone = [{"name": _title(settings), **chosen}], None
+    if settings.compare:
+        with stopwatch("compare"):
+            alone = _label_alone(scenario)
+            methods += [
+                {"name": "SPEAR as published", **_score_paper(scenario)},
+                {"name": "each site alone", **_score(scenario, alone, None)},
+            ]
+    seconds = {**outcome.seconds, **stopwatch.seconds}
+    seconds["compute"] = sum(seconds.get(stage, 0) for stage in ("summarize", "aggregate", "readout"))
+    record = {
+        "settings": scenario.settings.model_dump(mode="json"),
+        "versions": versions(),
+        "data": _describe(graph),
+        **outcome.record,
+        **chosen,
+        "methods": methods,
+        "sites": site_records(scenario, at_sites, alone),
+    }
+    columns = _columns(scenario, at_sites, full_graph)
+    result = Result(record | {"seconds": seconds | {"total": stopwatch.total}}, columns, outcome)
+    if settings.out:
+        result.write(Path(settings.out).expanduser())
+    return result
+
+
+def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch) -> Labelling:
+    graph, rule = scenario.graph, find_rule(scenario.settings.method)
+    unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
+    with stopwatch("readout"):
+        scores = rule.predict(outcome.model.summary, unlabelled)
+        scores.winners  # noqa: B018  (Picking them is part of the readout.)
+    return Labelling.whole(graph, Prediction.of(graph.ids, scores))
+
+
+def _label_alone(scenario: Scenario) -> Labelling:
+    return Labelling.gather(scenario, {})
+
+
+def _score_paper(scenario: Scenario) -> dict[str, float | None]:
+    paper = scenario.under(**PAPER_METHOD, quorum=1)
+    outcome, predictions = run_locally(paper)
+    return _score(paper, Labelling.gather(paper, predictions), _label_full_graph(paper, outcome, Stopwatch()))
+
+
+def _score(scenario: Scenario, at_sites: Labelling, full_graph: Labelling | None) -> dict[str, float | None]:
+    return score(scenario.graph, None if scenario.settings.unseen else at_sites, full_graph)
+
+
+def _title(settings: Settings) -> str:
+    privacy = f", ε = {settings.epsilon:g}" if settings.epsilon else ""
+    return f"{Path(settings.strategy).name}, {settings.readout}{privacy}"
+
+
+def _describe(graph: Graph) -> dict[str, object]:
+    return {
+        "name": graph.name,
+        "hash": data_hash(graph),
+        "nodes": graph.num_nodes,
+        "edges": graph.adjacency.nnz // (1 if graph.as_stored else 2),
+        "features": graph.space.width,
+        "classes": list(graph.classes),
+    }
+
+
+def _columns(scenario: Scenario, at_sites: Labelling, full_graph: Labelling) -> dict[str, np.ndarray]:
+    """A node that `unseen` keeps off the sites has no site, and takes its full-graph prediction."""
+    graph = scenario.graph
+    names, sites = np.array([*graph.classes, ""], object), np.full(graph.num_nodes, "", object)
+    for site, nodes in scenario.parts.items():
+        sites[nodes] = site
+    placed = at_sites.winners != NO_PREDICTION
+    return {
+        "id": graph.ids,
+        "prediction": names[np.where(placed, at_sites.winners, full_graph.winners)],
+        "confidence": np.where(placed, at_sites.confidence, full_graph.confidence),
+        "site": sites,
+        "full_graph_prediction": names[full_graph.winners],
+    }

@@ -1,0 +1,1 @@
+"""Flower as a transport: its messages, their delivery, and launching runs."""

@@ -1,0 +1,29 @@
+"""A deployed site, as its own node config describes it. Nothing in a message can change these."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from umbel.datasets import DataOptions, read
+from umbel.exchange.site import Site
+from umbel.federation.run_config import given_in, require_absolute
+from umbel.graph import FeatureSpace
+from umbel.privacy.policy import Policy
+
+
+class NodeConfig(Policy, DataOptions):
+    data: str = Field(description="The site's graph.")
+    out: str = Field(description="The folder in which the site keeps its predictions and the model.")
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "NodeConfig":
+        node = cls.parse(given_in(config))
+        for name in ("data", "out", "key", "roster", "ledger"):
+            if path := getattr(node, name):
+                require_absolute(name, path)
+        return node
+
+    def site(self, name: str, like: FeatureSpace | None = None) -> Site:
+        return Site.real(name, read(Path(self.data), self, like), self)
