@@ -1,5 +1,6 @@
 """Pick the reader for whatever the user passed as a graph."""
 
+import logging
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,8 @@ from umbel.datasets.options import DataOptions
 from umbel.datasets.synthetic import synthetic_graph
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace, Graph
+
+log = logging.getLogger(__name__)
 
 
 def load(data: Any, **options: Any) -> Graph:
@@ -31,7 +34,9 @@ def _read(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
     if hasattr(data, "edge_index"):
         return from_arrays(pyg_arrays(data), "PyG graph", as_stored=options.as_stored)
     if not isinstance(data, str | PathLike):
-        raise DataError(f"Cannot read a graph from a {type(data).__name__}.")
+        from umbel.datasets.tabular.objects import read_object
+
+        return read_object(data, options, like)
     if data == "synthetic":
         return synthetic_graph(as_stored=options.as_stored)
     path = Path(data).expanduser()
@@ -40,14 +45,16 @@ def _read(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
             return replace(read_npz(benchmark_file(name), as_stored=options.as_stored), name=name)
         raise DataError(f"{path} does not exist, and is no benchmark's name ({', '.join(NAMES)}, synthetic).")
     if path.suffix.lower() == ".npz":
+        if unused := [name for name, value in options if isinstance(value, str)]:
+            log.warning("%s holds arrays, so --%s does not apply.", path, unused[0].replace("_", "-"))
         return read_npz(path, as_stored=options.as_stored)
-    from umbel.datasets.tabular import read_files  # Late, so that arrays load without the table library.
+    from umbel.datasets.tabular.files import read_files  # Late, so that arrays load without DuckDB.
 
     return read_files(path, options, like)
 
 
 def read_partition(path: str | PathLike[str], graph: Graph) -> np.ndarray:
     """The name of each node's site, from a table with the columns `id` and `site`."""
-    from umbel.datasets import tabular
+    from umbel.datasets.tabular import files
 
-    return tabular.read_partition(Path(path).expanduser(), graph)
+    return files.read_partition(Path(path).expanduser(), graph)

@@ -1,0 +1,90 @@
+import random
+
+import pytest
+
+import umbel
+from umbel.errors import DataError
+
+NODES = "id,x\n1,0\n2,0\n3,0\n"
+PATH = [("1", "2"), ("2", "1"), ("2", "3"), ("3", "2")]
+
+LISTS = {
+    "repeats.csv": "source,target\n1,2\n2,1\n1,2\n2,3\n3,3\n",
+    "gephi.csv": "Id,Target,Source,Type,Label,Weight\n9,2,1,Directed,,4\n8,3,2,Directed,,1\n",
+    "neo4j.csv": ":START_ID(Person),:TYPE,:END_ID(Person)\n1,KNOWS,2\n2,KNOWS,3\n",
+    "suffixed.csv": "from_id;to_id\n1;2\n2;3\n",
+    "own-names.csv": "user,friend,weight\n1,2,5\n2,3,1\n",
+    "spaced.csv": "source, target\n1, 2\n2 , 3\n",
+    "headless.csv": "1,2\n2,3\n",
+    "numpy.csv": "# source,target\n1,2\n2,3\n",
+    "snap.txt": "# Edges from one to another, as pairs\n# FromNodeId\tToNodeId\n1\t2\n2 3\n",
+    "konect.txt": "% sym\n1 2 0.5\n\n% more here\n2   3 1.5\n",
+    "late-comment.txt": "1 2\n" * 300 + "# note\n2 3\n",
+    "late-spaces.txt": "1\t2\n" * 300 + "  2  3 \n",
+    "worded.txt": "user friend\n1 2\n2 3\n",
+    "networkx.edgelist": "1 2 {}\n2 3 {'weight': 2, 'kind': 'a'}\n",
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_an_edge_list_with_and_without_a_node_table(name, folder, contents):
+    site = folder({name: LISTS[name]}, nodes_csv=NODES)
+    assert contents(umbel.load(site))["edges"] == contents(umbel.load(site / name))["edges"] == PATH
+
+
+@pytest.mark.parametrize("text", ["ann,bo\nbo,cy\n", "user,friend\nann,bo\nbo,cy\n"])
+def test_a_first_row_of_words_is_an_edge_only_if_it_names_a_node(text, folder):
+    for site in folder(edges_csv=text), folder(edges_csv=text, nodes_csv="id\nann\nbo\ncy\n"):
+        graph = umbel.load(site)
+        assert (sorted(graph.ids), graph.adjacency.nnz) == (["ann", "bo", "cy"], 4)
+
+
+def test_names_with_spaces_and_hashtags(folder):
+    assert set(umbel.load(folder(edges_txt="New York\tLos Angeles\n")).ids) == {"New York", "Los Angeles"}
+    assert set(umbel.load(folder(edges_csv="#ai,#ml\n#ml,#nlp\n")).ids) == {"#ai", "#ml", "#nlp"}
+
+
+def test_as_stored_keeps_directions_repeats_and_loops(folder):
+    graph = umbel.load(folder(nodes_csv=NODES, edges_csv="source,target\n1,2\n1,2\n3,3\n"), as_stored=True)
+    assert graph.adjacency.toarray().tolist() == [[0, 2, 0], [0, 0, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("files", [{}, {"edges.csv": ""}, {"edges.csv": "source,target\n"}])
+def test_a_site_may_have_no_edges(files, folder):
+    assert umbel.load(folder(files, nodes_csv=NODES)).adjacency.nnz == 0
+
+
+def test_an_edge_to_an_unknown_node(folder, contents, caplog):
+    site = folder(nodes_csv=NODES, edges_csv="source,target\n1,2\n\n2,003\n2,3\n")
+    with pytest.raises(DataError, match=r"edges.csv, line 4: the node '003' is not in .*1 of 3 edges"):
+        umbel.load(site)
+    assert contents(umbel.load(site, unknown_nodes="skip"))["edges"] == PATH
+    assert "skipped 1 of 3 edges" in caplog.text
+    grown = umbel.load(site, unknown_nodes="add")
+    assert (list(grown.ids), grown.adjacency.nnz) == (["1", "2", "3", "003"], 6)
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ("source,target\n1,2\n3,\n", "line 3: this edge lacks an end"),
+        ("a,b,c\n1,2,3\n", "name.* source and target"),
+        ("0,1,0,0,1\n1,0,1,0,0\n", "name.* source and target"),
+    ],
+)
+def test_what_is_no_edge_list_is_refused(edges, message, folder):
+    with pytest.raises(DataError, match=message):
+        umbel.load(folder(edges_csv=edges))
+
+
+@pytest.mark.parametrize("size", [1, 2, 17, 5000])
+def test_ends_are_found_as_a_dictionary_finds_them(size, folder):
+    rng = random.Random(size)
+    names = [f"n{i}" for i in rng.sample(range(10**6), 2 * size)]
+    row = {name: position for position, name in enumerate(names[:size])}
+    pairs = [rng.choices(names, k=2) for _ in range(15 * size)]
+    site = folder(
+        nodes_csv="\n".join(["id", *row]), edges_csv="\n".join(["source,target", *map(",".join, pairs)])
+    )
+    found = umbel.load(site, unknown_nodes="skip", as_stored=True).adjacency.nonzero()
+    assert set(zip(*found, strict=True)) == {(row[a], row[b]) for a, b in pairs if a in row and b in row}

@@ -1,0 +1,115 @@
+"""Features mean the same at every site, and no column drowns another."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import umbel
+from umbel.datasets import DataOptions, read
+from umbel.errors import DataError
+
+
+def cosine_accuracy(features, labels):
+    """Learn class means from the even rows, and score the odd rows."""
+    rows = features.toarray() if sparse.issparse(features) else features
+    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
+    means = np.stack([rows[::2][labels[::2] == label].mean(axis=0) for label in np.unique(labels)])
+    scores = rows[1::2] @ (means / np.linalg.norm(means, axis=1, keepdims=True)).T
+    return np.mean(scores.argmax(axis=1) == labels[1::2])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_graph_cut_by_site_equals_the_sites_read_alone(seed, folder, contents):
+    rng = np.random.default_rng(seed)
+    size = 40
+    frame = pd.DataFrame(
+        {
+            "id": [f"n{i}" for i in range(size)],
+            "site": ["tiny", *rng.choice(["east", "west"], size - 1)],
+            "label": rng.choice(["a", "b", ""], size),
+            "age": [None, *rng.integers(18, 90, size - 1)],
+            "grade": rng.choice(
+                ["A+", "A-", "quite a long remark, which runs to more than a category"], size
+            ),
+            "text": ["", *(" ".join(rng.choice(["red", "green", "blue", "7"], 5)) for _ in range(size - 1))],
+        }
+    )
+    whole = umbel.load(folder(nodes_csv=frame.to_csv(index=False)))
+    for name, rows in frame.groupby("site"):
+        alone = umbel.load(folder(nodes_csv=rows[rng.permutation(frame.columns)].to_csv(index=False)))
+        assert contents(alone) == contents(whole.subgraph(np.flatnonzero(whole.sites == name)))
+
+
+@pytest.mark.parametrize("others", [[], ["income"], ["income", "city"]])
+def test_age_is_not_drowned(others):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2000)
+    noise = {"income": rng.lognormal(10.7, 0.6, 2000), "city": rng.choice(list("wxyz"), 2000)}
+    frame = pd.DataFrame({"age": rng.normal(30 + 25 * labels, 5), **{name: noise[name] for name in others}})
+    assert cosine_accuracy(umbel.load(frame).features, labels) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["words", "embedding"])
+def test_a_wide_table_does_as_well_as_its_matrix(kind):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=2000)
+    if kind == "words":
+        matrix = (rng.random((2000, 200)) < rng.random((4, 200))[labels] * 0.1).astype(int)
+    else:
+        matrix = rng.normal(size=(4, 32))[labels] * 0.3 + rng.normal(size=(2000, 32))
+    graph = umbel.load(pd.DataFrame(matrix))
+    assert graph.space.width == matrix.shape[1]
+    assert cosine_accuracy(graph.features, labels) > cosine_accuracy(matrix, labels) - 0.02
+
+
+def test_the_encoding_is_the_one_that_saved_models_were_built_with(folder):
+    features = umbel.load(
+        folder(nodes_csv="id,x,text\na,-1,The graph of a GRAPH and its nodes: graph graph!\n")
+    ).features
+    angles = -np.log(2) * np.array([0.25, 1, 4])
+    circles = np.column_stack([np.cos(angles), np.sin(angles)]) * np.array([[2], [2], [1]]) / 3
+    assert features.data[:6] == pytest.approx(circles.ravel(), abs=1e-6)
+    assert dict(zip(features.indices[6:].tolist(), features.data[6:] * 5**0.5, strict=True)) == pytest.approx(
+        {3393: -2, 940: -1}
+    )
+
+
+def test_categories_differ_by_symbols_and_by_column_but_not_by_case(folder, contents):
+    nodes = "id,a,b\n1,A+,\n2,A-,\n3,,A+\n4,a+ ,\n5,,\n"
+    plus, minus, other, lower, empty = contents(umbel.load(folder(nodes_csv=nodes)))["features"]
+    assert plus == lower and plus != minus and plus != other and not empty
+
+
+def test_an_empty_cell_is_not_a_zero(folder, contents):
+    empty, zero = contents(umbel.load(folder(nodes_csv="id,x\n1,\n2,0\n")))["features"]
+    assert zero and not empty
+
+
+def test_a_model_says_how_columns_are_read(folder, contents):
+    first = umbel.load(folder(nodes_csv="id,zip,age\n1,8001,30\n2,EC1,40\n"), text="ZIP")
+    second = read(folder(nodes_csv="id,age,note,zip\n1,30,x,8001\n"), DataOptions(), first.space)
+    assert second.space == first.space
+    assert contents(second)["features"] == contents(first)["features"][:1]
+    with pytest.raises(DataError, match=r"no column 'age'.*model was built with it"):
+        read(folder(nodes_csv="id,zip\n1,8001\n"), DataOptions(), first.space)
+    with pytest.raises(DataError, match="line 2: the column 'age' holds numbers"):
+        read(folder(nodes_csv="id,zip,age\n1,8001,old\n"), DataOptions(), first.space)
+
+
+def test_options_choose_the_columns(folder):
+    site = folder(nodes_csv="key,party,Title,body,a,b\nk,left,Hello,there,1,2\n")
+    graph = umbel.load(site, id="key", label="Party", text="title, body", features="b")
+    assert graph.space.columns == (("b", "numbers"), ("body", "text"), ("title", "text"))
+    assert (graph.classes, list(graph.text)) == (("left",), ["Hello\nthere"])
+    with pytest.raises(DataError, match="cannot be a feature"):
+        umbel.load(site, label="party", features="a,party")
+    with pytest.raises(DataError, match=r"no column 'colour'.*key, party"):
+        umbel.load(site, label="colour")
+
+
+def test_a_graph_with_no_features_is_described_by_its_structure(folder, contents):
+    graph = umbel.load(folder(edges_csv="source,target\nhub,a\nhub,b\n"))
+    a, b, hub = contents(graph)["features"]
+    assert a == b != hub
+    assert {kind for _, kind in graph.space.columns} == {"structure"}

@@ -1,0 +1,130 @@
+"""Which columns hold numbers, and which numbers, however a spreadsheet spelt them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.datasets.tabular.table import Table, literal
+from umbel.errors import DataError
+
+AT_ONCE = 500  # Columns in one query.
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n", "?", "-", ".")
+GROUPED = r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?|[-+]?[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?"
+MONTH = r"(?:\d\d?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
+TIME = r"(?:[ t]\d\d?:\d\d.*)?"
+# Day and month come in either order, but the year is never in doubt.
+DATE = rf"^(?:(\d{{4}})[-/.]\d\d?[-/.]\d\d?|{MONTH}[-/. ]{MONTH},?[-/. ](\d{{4}})){TIME}$"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column under each decimal mark. NaN is an empty cell, and infinity one that is no number."""
+
+    point: np.ndarray
+    comma: np.ndarray
+    share: float  # Of the filled cells, how many are numbers under either mark.
+
+    def marks(self) -> set[str]:
+        return {mark for mark in ("point", "comma") if not np.isinf(getattr(self, mark)).any()}
+
+
+def read_numbers(
+    table: Table, names: Sequence[str], decimal: str | None, *, required: bool = False
+) -> dict[str, np.ndarray]:
+    """The columns that hold numbers, as float32 with NaN for an empty cell.
+
+    A column holds numbers if at least half of its filled cells do, or if that is `required`.
+    Any other cell in it is then an error.
+    """
+    numbers: dict[str, np.ndarray] = {}
+    for start in range(0, len(names), AT_ONCE):
+        batch = names[start : start + AT_ONCE]
+        numbers |= zip(batch, table.select(*(_plain(table, name) for name in batch)), strict=True)
+    readings = {name: _read(table, name) for name in names if np.isinf(numbers[name]).any()}
+    for name in [name for name in readings if readings[name].share < 0.5 and not required]:
+        del numbers[name], readings[name]
+    # Beside decimal commas, or the semicolons that come with them, even 1.234 is in doubt.
+    european = table.separator == ";" or decimal == "comma"
+    if european or any(reading.marks() != {"point"} for reading in readings.values()):
+        plain = [name for name in numbers if name not in readings and _has_fractions(table, name)]
+        readings |= {name: _read(table, name) for name in plain}
+    seen = {mark for reading in readings.values() if len(reading.marks()) == 1 for mark in reading.marks()}
+    usual = decimal or (seen.pop() if len(seen) == 1 else None)
+    for name, reading in readings.items():
+        is_plain = not np.isinf(numbers[name]).any()
+        numbers[name] = _choose(
+            table, name, reading, usual or ("point" if is_plain and not european else None)
+        )
+    return numbers
+
+
+def _plain(table: Table, name: str) -> str:
+    cell = table.columns[name]
+    if table.types.get(cell, "").startswith("ENUM"):
+        cell = table.raw_text(name)
+    return f"coalesce(try_cast({cell} AS FLOAT), if({cell} IS NULL, 'nan', 'inf')::FLOAT)"
+
+
+def _has_fractions(table: Table, name: str) -> bool:
+    cell = table.columns[name]
+    if table.types.get(cell, "VARCHAR") != "VARCHAR":
+        return False
+    return bool(len(table.execute(f"SELECT 1 FROM {table.name} WHERE contains({cell}, '.') LIMIT 1")[0]))
+
+
+def _read(table: Table, name: str) -> Reading:
+    cell = table.columns[name]
+    hashes, point, comma = table.execute(
+        rf"""
+        WITH cells AS (
+            SELECT hash({cell}) AS key, lower(left({table.text(name)}, 60)) AS cell
+            FROM (SELECT DISTINCT {cell} FROM {table.name})
+        ), bare AS (
+            SELECT *, regexp_replace(
+                translate(cell, '−\u00a0\u202f', '-  '), '^(-?)\p{{Sc}} ?| ?[\p{{Sc}}%]$', '\1'
+            ) AS digits FROM cells
+        ), signed AS (
+            SELECT *, regexp_replace(digits, '^\(([\d.,]+)\)$|^([\d.,]+)-$', '-\1\2') AS number, CASE
+                WHEN cell IN ({", ".join(map(literal, MISSING))}) THEN 'nan'::DOUBLE
+                WHEN cell IN ('true', 'false') THEN (cell = 'true')::DOUBLE
+                WHEN regexp_matches(cell, '{DATE}') THEN regexp_replace(cell, '{DATE}', '\1\2')::DOUBLE - 2000
+            END AS special FROM bare
+        )
+        SELECT key, {_value("number")} AS point, {_value("translate(number, ',.', '.,')")} AS comma
+        FROM signed ORDER BY key
+        """.replace(r"\u00a0\u202f", "\u00a0\u202f")
+    )
+    rows = np.searchsorted(hashes, table.select(f"hash({cell})")[0])
+    point, comma = point[rows], comma[rows]
+    numbers = np.count_nonzero(np.isfinite(point) | np.isfinite(comma))
+    filled = np.count_nonzero(~np.isnan(point))
+    return Reading(point, comma, numbers / filled if filled else 1)
+
+
+def _value(number: str) -> str:
+    digits = (
+        f"if(regexp_full_match({number}, {literal(GROUPED)}), translate({number}, ', ''’', ''), {number})"
+    )
+    value = f"try_cast({digits} AS DOUBLE) / if(cell LIKE '%\\%' ESCAPE '\\', 100, 1)"
+    return f"coalesce(try_cast(coalesce(special, {value}) AS FLOAT), 'inf'::FLOAT)"
+
+
+def _choose(table: Table, name: str, reading: Reading, usual: str | None) -> np.ndarray:
+    marks = reading.marks()
+    if not marks:
+        row = int(min(map(np.isinf, (reading.point, reading.comma)), key=np.count_nonzero).argmax())
+        raise DataError(
+            f"{table.place(row)}: the column '{name}' holds numbers, but this cell is "
+            f"{table.cell(name, row)[:60]!r}. Correct or empty the cell, or pass --text '{name}' "
+            "to read the column as categories."
+        )
+    if len(marks) == 1 or usual:
+        return getattr(reading, usual if usual in marks else marks.pop())
+    if len(doubtful := np.flatnonzero((reading.point != reading.comma) & ~np.isnan(reading.point))):
+        row = int(doubtful[0])
+        raise DataError(
+            f"{table.place(row)}: {table.cell(name, row)!r} in the column '{name}' could be "
+            f"{reading.point[row]:g} or {reading.comma[row]:g}. Pass --decimal point or --decimal comma."
+        )
+    return reading.point
