@@ -1,6 +1,7 @@
 """Ways to deal one graph's nodes out to simulated sites. Each returns a site number for every node."""
 
 import heapq
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from scipy import sparse
 from umbel.errors import SettingsError
 from umbel.graph import UNLABELLED, Graph, adjacency_from_edges
 
+log = logging.getLogger(__name__)
+
 EDGES_FOR_COMMUNITIES = 6_000_000  # Past this, communities come from a sample of the edges.
 DIRICHLET_SMALLEST_SITE = 10
-DIRICHLET_DRAWS = 2000
+DIRICHLET_SHARES = 10_000_000  # How many to draw before giving up: under a second.
 
 
 def partition(graph: Graph, kind: str, sites: int, beta: float, seed: int) -> dict[str, np.ndarray]:
@@ -100,29 +103,47 @@ def random(graph: Graph, sites: int, beta: float, rng: np.random.Generator) -> n
 def dirichlet(graph: Graph, sites: int, beta: float, rng: np.random.Generator) -> np.ndarray:
     """The SPEAR paper's label skew: each class is divided by Dirichlet(β) shares.
 
-    A site that already holds N / K nodes gets no more, and the draw is repeated until each site
-    has ten nodes. Unlabelled nodes go to sites at random.
+    A site that already holds N / K nodes gets no more, and the draw is repeated until each site has
+    ten nodes. On a tiny graph that may never happen, and the most even draw then serves, if it
+    leaves no site empty. Unlabelled nodes go to sites at random.
     """
-    labelled = graph.labels != UNLABELLED
-    sizes = np.bincount(graph.labels[labelled])
-    for _ in range(DIRICHLET_DRAWS if sizes.sum() >= sites * DIRICHLET_SMALLEST_SITE else 0):
-        dealt = np.zeros((len(sizes), sites), int)
-        for label, size in enumerate(sizes):
-            shares = rng.dirichlet(np.full(sites, beta)) * (dealt.sum(axis=0) < sizes.sum() / sites)
-            if shares.any():
-                cuts = (np.cumsum(shares / shares.sum()) * size).astype(int)[:-1]
-                dealt[label] = np.diff(cuts, prepend=0, append=size)
-        if dealt.sum() == sizes.sum() and dealt.sum(axis=0).min() >= DIRICHLET_SMALLEST_SITE:
-            numbers = rng.integers(sites, size=graph.num_nodes)
-            for label, counts in enumerate(dealt):
-                numbers[rng.permutation(np.flatnonzero(graph.labels == label))] = np.arange(sites).repeat(
-                    counts
-                )
-            return numbers
-    raise SettingsError(
-        f"No Dirichlet draw at beta {beta:g} gives each of {sites} sites {DIRICHLET_SMALLEST_SITE} of the "
-        f"{sizes.sum()} labelled nodes. Lower --sites, raise --beta, or use --partition random."
-    )
+    sizes = np.bincount(graph.labels[graph.labels != UNLABELLED])
+    draws, shares_left = 1, DIRICHLET_SHARES if sizes.sum() >= sites * DIRICHLET_SMALLEST_SITE else 0
+    smallest, best = 0, np.empty(0)
+    while shares_left > 0 and smallest < DIRICHLET_SMALLEST_SITE:
+        dealt = _deal_classes(sizes, sites, beta, draws, rng)
+        held = dealt.sum(axis=0)
+        least = held.min(axis=1).clip(max=DIRICHLET_SMALLEST_SITE) * (held.sum(axis=1) == sizes.sum())
+        if least.max() > smallest:
+            smallest, best = least.max(), dealt[:, least.argmax()]
+        shares_left -= dealt.size
+        draws *= 2 if dealt.size < 500_000 else 1
+    if not smallest:
+        raise SettingsError(
+            f"No Dirichlet draw at beta {beta:g} gives each of {sites} sites {DIRICHLET_SMALLEST_SITE} of the "
+            f"{sizes.sum()} labelled nodes. Lower --sites, raise --beta, or use --partition random."
+        )
+    if smallest < DIRICHLET_SMALLEST_SITE:
+        log.warning(
+            "No Dirichlet draw gave each site %d nodes; the best gave %d.", DIRICHLET_SMALLEST_SITE, smallest
+        )
+    numbers = rng.integers(sites, size=graph.num_nodes)
+    for label, counts in enumerate(best):
+        numbers[rng.permutation(np.flatnonzero(graph.labels == label))] = np.arange(sites).repeat(counts)
+    return numbers
+
+
+def _deal_classes(
+    sizes: np.ndarray, sites: int, beta: float, draws: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Several draws at once: (classes, draws, sites), the nodes of each class that each site gets."""
+    dealt, held = np.zeros((len(sizes), draws, sites), int), np.zeros((draws, sites), int)
+    for label, size in enumerate(sizes):
+        shares = np.cumsum(rng.gamma(beta, size=(draws, sites)) * (held < sizes.sum() / sites), axis=1)
+        cuts = size * np.divide(shares, shares[:, -1:], out=shares.copy(), where=shares[:, -1:] > 0)
+        dealt[label] = np.diff(cuts.astype(int), prepend=0, axis=1)
+        held += dealt[label]
+    return dealt
 
 
 def _undirected_sample(graph: Graph, rng: np.random.Generator) -> sparse.csr_array:
