@@ -18,8 +18,9 @@ from umbel.experiments.result import PREDICTIONS_FILE
 from umbel.experiments.staging import load_site, save_prediction
 from umbel.federation.messages import arrays_of, as_arrays, config_of, content, from_arrays
 from umbel.federation.node import NodeConfig
+from umbel.federation.training import Memory, train_once
 from umbel.graph import FeatureSpace
-from umbel.rules import find_rule
+from umbel.rules import TrainedRule, find_rule
 from umbel.settings import Method
 from umbel.spreadsheet import write_table
 from umbel.stopwatch import Stopwatch
@@ -62,11 +63,28 @@ def upload(message: Message, context: Context) -> Message:
     return Message(reply, reply_to=message)
 
 
+@app.train("round")
+def train(message: Message, context: Context) -> Message:
+    request = config_of(message)
+    rule = find_rule(Method.model_validate_json(request["method"]))
+    if not isinstance(rule, TrainedRule):
+        raise PolicyError(f"'{rule.method.strategy}' has no rounds.")
+    graph, store = (
+        _site(request, context).for_rounds(rule, tuple(request["classes"])),
+        _memory(request, context),
+    )
+    reply = train_once(rule, graph, message.content, memory := store.read())
+    store.write(memory)
+    return Message(reply, reply_to=message)
+
+
 @app.evaluate()
 def predict(message: Message, context: Context) -> Message:
     request, model = config_of(message), codec.decode(from_arrays(arrays_of(message)), Model)
     rule = find_rule(Method.model_validate_json(request["method"]))
     site = _site(request, context, model.protocol.space)
+    if isinstance(rule, TrainedRule):
+        model = rule.own_model(model, _memory(request, context).read())
     prediction = site.predict(model, rule)
     if _simulated(context):
         save_prediction(Path(request["part"]), prediction)
@@ -82,6 +100,10 @@ def predict(message: Message, context: Context) -> Message:
 def _simulated(context: Context) -> bool:
     """Flower's simulation gives a node exactly these two keys. Any other node is a real site."""
     return context.node_config.keys() == {"partition-id", "num-partitions"}
+
+
+def _memory(request: Mapping[str, Any], context: Context) -> Memory:
+    return Memory(context, Path(request["part"]) if _simulated(context) and request["part"] else None)
 
 
 def _site(request: Mapping[str, Any], context: Context, like: FeatureSpace | None = None) -> Site:

@@ -20,7 +20,7 @@ from umbel.files import home
 from umbel.provenance import versions
 from umbel.settings import Settings
 from umbel.stopwatch import Stopwatch
-from umbel.strategies import Address, Spear
+from umbel.strategies import Address, strategy_for
 
 app = ServerApp()
 log = logging.getLogger("flwr")  # The one whose lines `flwr run --stream` shows.
@@ -61,7 +61,7 @@ def _run_parts(grid: Grid, folder: Path, deadline: float) -> Outcome:
     method, parts, quorum = read_plan(folder)
     nodes = cycle(Dispatcher(grid).simulated_nodes(deadline))
     sites = {site: Address(next(nodes), part) for site, part in parts.items()}
-    return Spear(method, sites, quorum).exchange(grid, deadline)
+    return strategy_for(method, sites, quorum).exchange(grid, deadline)
 
 
 def _coordinate(grid: Grid, settings: Settings) -> None:
@@ -74,7 +74,7 @@ def _coordinate(grid: Grid, settings: Settings) -> None:
     method = settings.method
     if method.masked and not method.round:
         method = method.model_copy(update={"round": os.urandom(16).hex()})
-    strategy = Spear(method, sites, settings.quorum or len(sites))
+    strategy = strategy_for(method, sites, settings.quorum or len(sites))
     outcome = strategy.exchange(grid, settings.deadline)
     used = strategy.method.model_dump(mode="json") | {"members": list(sites), "quorum": strategy.quorum}
     seconds = {**outcome.seconds, "total": stopwatch.total}

@@ -38,7 +38,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 class StrategyOptions(Options):
     strategy: PathText = Field(
         "spear",
-        description="spear, pooled, ridge, robust, or a plug-in: module:Class, a file, an entry point.",
+        description="spear, pooled, ridge, robust; the trained baselines fedavg, fedprox, fedproto, fedgta "
+        "and gcn; or a plug-in: module:Class, a file, an entry point.",
     )
     params: str = Field("", description="A plug-in's own settings, as in 'rounds=20, rate=0.01'.")
 

@@ -20,7 +20,7 @@ from umbel.exchange.site import Site
 from umbel.exchange.upload import Model, Recipe, Upload, defined_by
 from umbel.files import check_output
 from umbel.privacy.policy import Policy
-from umbel.rules import find_rule
+from umbel.rules import TrainedRule, find_rule
 from umbel.settings import Method, ReadoutOptions, SummaryOptions
 from umbel.spreadsheet import write_table
 
@@ -39,6 +39,8 @@ def summarize(data: Any, out: File | None = None, **options: Any) -> Upload:
         given.model_dump(include=set(SummaryOptions.model_fields)) | {"masked": bool(given.roster)}
     )
     rule = find_rule(method)
+    if isinstance(rule, TrainedRule):
+        raise SettingsError(f"'{method.strategy}' takes many rounds, so it cannot go through files.")
     check_output(out, inputs=[data, given.nodes, given.edges, given.key, given.roster, given.ledger])
     site = Site.real(given.site or _default_name(data, out), read(data, given), given)
     upload = site.summarize(rule)

@@ -74,7 +74,7 @@ class Server:
             group.spellings[class_key(name)].add(name)
         if isinstance(terms, Totals) and not upload.protocol.roster:
             group.reach += max(map(magnitude, named_arrays(terms).values())) / ONE
-        if isinstance(content, Summary) and content.classes:
+        if isinstance(content, Summary) and content.prototypes.size:
             group.sketches[upload.site] = sketch(content)
 
     def finish(self, quorum: int) -> Model:

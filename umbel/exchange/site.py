@@ -20,7 +20,7 @@ from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import class_key, match_classes
 from umbel.privacy.noise import add_noise, noise_multiplier, noise_scale
 from umbel.privacy.policy import USUAL_EPSILON_LIMIT, Policy
-from umbel.rules import AdditiveRule, Rule
+from umbel.rules import AdditiveRule, Rule, TrainedRule
 from umbel.settings import Method
 
 if TYPE_CHECKING:  # The cryptography library is loaded only where masks are used.
@@ -59,6 +59,8 @@ class Site:
     def summarize(self, rule: Rule) -> Upload:
         method = rule.method
         self._allow(method)
+        if isinstance(rule, TrainedRule):
+            self._allow_training(method)
         summary = rule.summarize(self._shareable(method))
         if summary.extras and not (self.policy.share_extras or method.masked):
             raise PolicyError(
@@ -76,6 +78,13 @@ class Site:
             )
         assert isinstance(rule, AdditiveRule)
         return Upload(self.name, protocol, self._protect(summary, rule, protocol))
+
+    def for_rounds(self, rule: TrainedRule, classes: tuple[str, ...]) -> Graph:
+        """The graph that a round may train on, with its labels numbered as in `classes`."""
+        self._allow_training(rule.method)
+        graph = self._shareable(rule.method)
+        labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
+        return replace(graph, labels=labels, classes=classes)
 
     def predict(self, model: Model, rule: Rule) -> Prediction:
         if difference := model.protocol.space.difference(self.graph.space):
@@ -102,6 +111,14 @@ class Site:
             raise PolicyError("This site has an epsilon-limit, so it only sends uploads made with --epsilon.")
         if method.epsilon and any(kind == "structure" for _, kind in self.graph.space.columns):
             raise PolicyError("--epsilon needs features that belong to the nodes; these are made from edges.")
+
+    def _allow_training(self, method: Method) -> None:
+        self._allow(method)
+        if not self.policy.share_extras:
+            raise PolicyError(
+                f"'{method.strategy}' sends what it trains, round after round, which can expose single nodes. "
+                "Opt in with share-extras."
+            )
 
     def _shareable(self, method: Method) -> Graph:
         """The graph with only the labels that may shape an upload."""

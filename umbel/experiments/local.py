@@ -9,7 +9,7 @@ from umbel.exchange.outcome import Outcome
 from umbel.exchange.server import Server
 from umbel.exchange.upload import Model
 from umbel.experiments.scenario import Scenario
-from umbel.rules import find_rule
+from umbel.rules import TrainedRule, find_rule
 
 Engine = Callable[[Scenario], tuple[Outcome, Mapping[str, Prediction]]]
 
@@ -26,12 +26,19 @@ def run_locally(scenario: Scenario) -> tuple[Outcome, dict[str, Prediction]]:
             server.left_out[site.name] = describe(error)
         else:
             server.receive(site.name, data)
-    data = encode(server.finish(scenario.quorum))
+    model, rounds = server.finish(scenario.quorum), None
+    if isinstance(rule, TrainedRule):
+        from umbel.experiments.local_rounds import train_locally  # Late, as it loads Flower.
+
+        model, rounds, memories = train_locally(scenario, server, model, rule)
+    data = encode(model)
     model, predictions, tallies = decode(data, Model), {}, []
     for site in scenario.sites():
-        predictions[site.name] = site.predict(model, rule)
+        own = rule.own_model(model, memories[site.name]) if isinstance(rule, TrainedRule) else model
+        predictions[site.name] = site.predict(own, rule)
         tallies.append(site.tally(predictions[site.name], rule.method))
     tested, correct = (
         sum(getattr(tally, key) for tally in tallies if tally) for key in ("tested", "correct")
     )
-    return server.outcome(model, len(data) * len(predictions), tested, correct), predictions
+    outcome = server.outcome(model, len(data) * len(predictions), tested, correct)
+    return rounds.added_to(outcome) if rounds else outcome, predictions

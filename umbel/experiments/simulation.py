@@ -18,7 +18,7 @@ from umbel.experiments.scoring import NO_PREDICTION, Labelling, score, site_reco
 from umbel.files import check_writable
 from umbel.graph import UNLABELLED, Graph
 from umbel.provenance import data_hash, versions
-from umbel.rules import find_rule
+from umbel.rules import TrainedRule, find_rule
 from umbel.settings import Method, Settings
 from umbel.stopwatch import Stopwatch
 
@@ -42,16 +42,28 @@ def simulate(data: Any = "synthetic", **options: Any) -> Result:
 
 def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
     stopwatch = Stopwatch()
-    if settings.members:
-        raise SettingsError("--members is for deployments: see `umbel deploy`.")
-    find_rule(settings.method)  # A wrong strategy or output folder should fail before a long load.
-    if settings.out:
-        check_writable(Path(settings.out))
+    settings = checked(settings)
     with stopwatch("load"):
         graph = read(data, DataOptions.parse(settings.model_dump(include=set(DataOptions.model_fields))))
     with stopwatch("partition"):
         scenario = Scenario.draw(graph, settings)
-    outcome, predictions = engine(scenario)
+    return run_scenario(scenario, engine, stopwatch)
+
+
+def checked(settings: Settings) -> Settings:
+    """The settings as their rule wants them. A wrong strategy or output folder fails here, before a long load."""
+    if settings.members:
+        raise SettingsError("--members is for deployments: see `umbel deploy`.")
+    rule = find_rule(settings.method)
+    if settings.out:
+        check_writable(Path(settings.out))
+    return rule.simulated(settings) if isinstance(rule, TrainedRule) else settings
+
+
+def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Result:
+    graph, settings = scenario.graph, scenario.settings
+    with stopwatch("exchange"):  # From the first summary to the last site's predictions.
+        outcome, predictions = engine(scenario)
     at_sites = Labelling.gather(scenario, predictions)
     full_graph = _label_full_graph(scenario, outcome, stopwatch)
 
@@ -65,7 +77,7 @@ def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
                 {"name": "each site alone", **_score(scenario, alone, None)},
             ]
     seconds = {**outcome.seconds, **stopwatch.seconds}
-    seconds["compute"] = sum(seconds.get(stage, 0) for stage in ("summarize", "aggregate", "readout"))
+    seconds["compute"] = sum(seconds.get(stage, 0) for stage in ("summarize", "aggregate", "train", "readout"))
     record = {
         "settings": scenario.settings.model_dump(mode="json"),
         "versions": versions(),
@@ -84,6 +96,8 @@ def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
 
 def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch) -> Labelling:
     graph, rule = scenario.graph, find_rule(scenario.settings.method)
+    if isinstance(rule, TrainedRule) and not rule.has_global_model:
+        return Labelling.gather(scenario, {})
     unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
     with stopwatch("readout"):
         scores = rule.predict(outcome.model.summary, unlabelled)
@@ -102,10 +116,14 @@ def _score_paper(scenario: Scenario) -> dict[str, float | None]:
 
 
 def _score(scenario: Scenario, at_sites: Labelling, full_graph: Labelling | None) -> dict[str, float | None]:
+    if full_graph and (full_graph.winners == NO_PREDICTION).all():
+        full_graph = None
     return score(scenario.graph, None if scenario.settings.unseen else at_sites, full_graph)
 
 
 def _title(settings: Settings) -> str:
+    if isinstance(rule := find_rule(settings.method), TrainedRule):
+        return f"{Path(settings.strategy).name}, {rule.rounds} round{'s' * (rule.rounds > 1)}"
     privacy = f", ε = {settings.epsilon:g}" if settings.epsilon else ""
     return f"{Path(settings.strategy).name}, {settings.readout}{privacy}"
 

@@ -2,5 +2,6 @@
 
 from umbel.rules.base import AdditiveRule, Rule
 from umbel.rules.lookup import find_rule
+from umbel.rules.trained import TrainedRule
 
-__all__ = ["AdditiveRule", "Rule", "find_rule"]
+__all__ = ["AdditiveRule", "Rule", "TrainedRule", "find_rule"]

@@ -15,6 +15,11 @@ BUILT_IN = {
     "pooled": "umbel.rules.pooled:Pooled",
     "ridge": "umbel.rules.ridge:Ridge",
     "robust": "umbel.rules.robust:Robust",
+    "fedavg": "umbel.baselines.fedavg:FedAvg",
+    "fedprox": "umbel.baselines.fedprox:FedProx",
+    "fedproto": "umbel.baselines.fedproto:FedProto",
+    "fedgta": "umbel.baselines.fedgta:FedGta",
+    "gcn": "umbel.baselines.centralised:Centralised",
 }
 
 

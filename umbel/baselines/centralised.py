@@ -1,0 +1,15 @@
+"""The ceiling: one GCN, trained on the pooled graph with every edge."""
+
+from pydantic import PositiveInt
+
+from umbel.baselines.fedavg import FedAvg
+from umbel.settings import Settings
+
+
+class Centralised(FedAvg):
+    rounds: PositiveInt = 1
+    epochs: PositiveInt = 200
+
+    def simulated(self, settings: Settings) -> Settings:
+        """One site holds everything. The split depends on the seed alone, so it is that of the other methods."""
+        return super().simulated(settings).model_copy(update={"sites": 1, "partition": "random", "quorum": 1})
