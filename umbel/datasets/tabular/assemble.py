@@ -11,7 +11,7 @@ from scipy import sparse
 from umbel.datasets.arrays import checked_features
 from umbel.datasets.options import DataOptions
 from umbel.datasets.tabular.columns import column_features, structure_features, text_columns
-from umbel.datasets.tabular.edges import add_ends, read_ends
+from umbel.datasets.tabular.edges import add_ends, adjacency_of, read_ends
 from umbel.datasets.tabular.formats import from_rows
 from umbel.datasets.tabular.headers import CLASSES, column_name, fold
 from umbel.datasets.tabular.ids import UNKNOWN, Index, id_column
@@ -19,7 +19,7 @@ from umbel.datasets.tabular.nodes import read_classes, read_sites, read_split, r
 from umbel.datasets.tabular.numeric import read_numbers
 from umbel.datasets.tabular.table import Database, Table
 from umbel.errors import DataError
-from umbel.graph import FeatureSpace, Graph, Matrix, adjacency_from_edges
+from umbel.graph import FeatureSpace, Graph, Matrix
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +40,11 @@ def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpac
     index = Index(nodes, key)
     if not index.size:
         raise DataError(f"{nodes.origin} has no nodes: there is no row below its header.")
-    with ThreadPoolExecutor(1) as pool:  # Edges take longest, and partly on one core.
-        edges = pool.submit(_adjacency, parts, nodes, index, options)
+    ends = _ends(parts, nodes, index, options)
+    with ThreadPoolExecutor(1) as pool:  # The adjacency needs one core, and the features get the rest.
+        edges = pool.submit(adjacency_of, *ends, index.size, as_stored=options.as_stored)
         [ids] = nodes.select(nodes.text(key))
-        labels, classes = read_classes(nodes, options.label, index.size)
+        labels, classes = read_classes(nodes, options.label, index.size, quantities=options.quantities)
         if fold(ids[-1]).rstrip(":") in ("total", "totals", "grand total", "sum") and labels[-1] < 0:
             raise DataError(
                 f"{nodes.place(index.size - 1)}: this looks like a row of totals. "
@@ -77,17 +78,16 @@ def _node_table(db: Database, parts: Parts, options: DataOptions) -> tuple[Table
     return nodes, key
 
 
-def _adjacency(parts: Parts, nodes: Table, index: Index, options: DataOptions) -> sparse.csr_array:
+def _ends(parts: Parts, nodes: Table, index: Index, options: DataOptions) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(parts.edges, Table):
-        skip = options.unknown_nodes == "skip" or parts.dangling
-        source, target = read_ends(parts.edges, index, nodes, skip_unknown=skip)
-    elif parts.edges is None:
-        source = target = np.empty(0, np.int32)
-    elif parts.edges.shape == (index.size, index.size):
-        source, target = parts.edges.nonzero()
-    else:
+        return read_ends(
+            parts.edges, index, nodes, skip_unknown=options.unknown_nodes == "skip" or parts.dangling
+        )
+    if parts.edges is None:
+        return np.empty(0, np.int32), np.empty(0, np.int32)
+    if parts.edges.shape != (index.size, index.size):
         raise DataError(f"The adjacency matrix has shape {parts.edges.shape}, for {index.size:,} nodes.")
-    return adjacency_from_edges(source, target, index.size, as_stored=options.as_stored)
+    return parts.edges.nonzero()
 
 
 def _features_beside(

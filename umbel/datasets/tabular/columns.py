@@ -63,7 +63,7 @@ def column_features(
 def structure_features(adjacency: sparse.csr_array) -> tuple[Matrix, FeatureSpace]:
     """For a graph with no features: each node's degree, and the mean degree of its neighbours."""
     degree = np.diff(adjacency.indptr).astype(np.float32)
-    features = np.ascontiguousarray(encode_numbers([degree, adjacency @ degree / np.maximum(degree, 1)]))
+    features = encode_numbers([degree, adjacency @ degree / np.maximum(degree, 1)])
     return features, FeatureSpace(features.shape[1], (("degree", STRUCTURE), ("neighbour degree", STRUCTURE)))
 
 

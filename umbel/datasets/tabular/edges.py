@@ -1,13 +1,15 @@
-"""From an edge table to pairs of node positions."""
+"""From an edge table to the adjacency."""
 
 import logging
 
 import numpy as np
+from scipy import sparse
 
 from umbel.datasets.tabular.headers import find_ends
 from umbel.datasets.tabular.ids import UNKNOWN, Index
 from umbel.datasets.tabular.table import Table
 from umbel.errors import DataError
+from umbel.graph import adjacency_from_edges
 
 log = logging.getLogger(__name__)
 
@@ -58,3 +60,15 @@ def read_ends(
         "Ids are text, so 007, 7 and 7.0 differ. Correct the id, or pass --unknown-nodes skip to drop "
         "these edges or --unknown-nodes add to keep their ends as nodes."
     )
+
+
+def adjacency_of(source: np.ndarray, target: np.ndarray, size: int, *, as_stored: bool) -> sparse.csr_array:
+    """Tables list edges in any order. Sorting them first, as 64-bit pairs, saves more than it costs."""
+    if not as_stored:
+        pairs = np.empty((len(source), 2), "<i4")
+        source, target = (
+            np.minimum(source, target, out=pairs[:, 1]),
+            np.maximum(source, target, out=pairs[:, 0]),
+        )
+        pairs.view("<i8").ravel().sort()
+    return adjacency_from_edges(source, target, size, as_stored=as_stored)

@@ -15,6 +15,7 @@ from umbel.graph import Matrix
 
 NARROW = 15  # More columns of numbers than this are taken for one vector: word counts, an embedding.
 CIRCLES = ((0.25, 2 / 3), (1.0, 2 / 3), (4.0, 1 / 3))  # Frequency and radius. The squared radii sum to 1.
+AT_ONCE = 4096  # Rows whose temporaries stay in the processor's cache.
 BUCKETS = 4096
 CATEGORY = 40  # A cell of up to this many characters also counts as a word, whole.
 
@@ -34,18 +35,19 @@ def encode_numbers(columns: Sequence[np.ndarray]) -> np.ndarray:
     In a narrow table, s becomes the points r (cos ωs, sin ωs) on three circles. Every column then has
     length 1 whatever its unit, and two rows' product depends only on the differences of their s.
     """
-    values = np.stack(columns)
-    empty = np.isnan(values)
-    values[empty] = 0
-    scaled = np.copysign(np.log1p(np.abs(values)), values, out=values)
-    if len(columns) > NARROW:
-        return scaled.T
-    points = np.empty((len(columns), len(CIRCLES), 2, values.shape[1]), np.float32)
-    for circle, (frequency, radius) in enumerate(CIRCLES):
-        angle, length = frequency * scaled, np.where(empty, 0, np.float32(radius))
-        np.multiply(np.cos(angle), length, out=points[:, circle, 0])
-        np.multiply(np.sin(angle), length, out=points[:, circle, 1])
-    return points.reshape(-1, values.shape[1]).T
+    is_narrow = len(columns) <= NARROW
+    features = np.empty((len(columns[0]), len(columns) * (2 * len(CIRCLES) if is_narrow else 1)), np.float32)
+    for start in range(0, len(features), AT_ONCE):
+        values = np.stack([column[start : start + AT_ONCE] for column in columns])
+        block = np.copysign(np.log1p(np.abs(values)), values)
+        if is_narrow:
+            points = [
+                radius * wave(frequency * block) for frequency, radius in CIRCLES for wave in (np.cos, np.sin)
+            ]
+            block = np.stack(points, axis=1).reshape(-1, block.shape[1])
+        block[np.isnan(block)] = 0
+        features[start : start + AT_ONCE] = block.T
+    return features
 
 
 def encode_text(column: str, cells: Sequence[str]) -> sparse.csr_array:

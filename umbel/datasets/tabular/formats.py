@@ -115,7 +115,10 @@ def _read_text(db: Database, path: Path, key: str | None, headless: bool) -> Tab
 def _read_sheet(db: Database, path: Path, key: str | None, sheet: str, headless: bool) -> Table:
     book = _workbook(path)
     names = [name for name in book.sheet_names if fold(name) == sheet] or book.sheet_names
-    grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    grids = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, preserve_errors=True)
+        for name in names
+    }
     filled = [name for name in names if grids[name]] or names[:1]
     if len(filled) != 1:
         raise DataError(

@@ -1,5 +1,7 @@
 """Find nodes by their ids, which are text."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from umbel.datasets.tabular.headers import column_name, find_id
@@ -8,6 +10,7 @@ from umbel.errors import DataError
 
 UNKNOWN = -1
 AT_ONCE = 1 << 16  # Lookups whose temporaries stay in the processor's cache.
+SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # Odd, so multiplying by it keeps different hashes different.
 
 
 def id_column(table: Table, chosen: str | None) -> str | None:
@@ -30,10 +33,7 @@ def id_column(table: Table, chosen: str | None) -> str | None:
 
 
 class Index:
-    """A table's rows by id. Ids are compared through their 64-bit hashes, many times faster than a join.
-
-    The hashes are sorted, and a directory of their leading bits points at or just before each.
-    """
+    """A table's rows by id. Ids are compared through their 64-bit hashes, several times faster than a join."""
 
     def __init__(self, table: Table, column: str) -> None:
         hashes, empty = table.select(f"hash({table.text(column)})", f"{table.text(column)} = ''")
@@ -41,28 +41,21 @@ class Index:
             raise DataError(
                 f"{table.place(int(empty.argmax()))}: this row has no id. Give it one, or remove the row."
             )
-        order = np.argsort(hashes).astype(np.int32)
-        hashes = hashes[order]
-        if len(repeated := np.flatnonzero(hashes[1:] == hashes[:-1])):
-            first, second = np.sort(order[hashes == hashes[repeated[order[repeated].argmin()]]])[:2]
+        ordered = np.sort(hashes)
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            first, second = np.flatnonzero(hashes == hashes[np.isin(hashes, repeated).argmax()])[:2]
             raise DataError(
                 f"{table.place(second)}: the id {table.cell(column, second)!r} is already on "
                 f"{table.place(first).rpartition(', ')[2]}. Give each node one row."
             )
-        self.size = len(order)
-        bits = self.size.bit_length() + 2
-        self._shift = np.uint64(64 - bits)
-        self._directory = np.zeros(2**bits + 1, np.int32)
-        np.cumsum(
-            np.bincount((hashes >> self._shift).view(np.int64), minlength=2**bits), out=self._directory[1:]
-        )
-        self._hashes = np.append(hashes, np.uint64(2**64 - 1))
-        self._rows = np.append(order, np.int32(UNKNOWN))
+        self.size = len(hashes)
+        self._slots = _Slots(hashes, np.arange(self.size, dtype=np.uint64), self.size)
 
     def find(self, table: Table, *columns: str) -> list[np.ndarray]:
         """For each cell of these columns of another table, the row with that id, or UNKNOWN."""
         for text in (table.raw_text, table.text):  # Few files need trimming, so the first try goes without.
-            found = [self._find(hashes) for hashes in table.select(*(f"hash({text(c)})" for c in columns))]
+            with ThreadPoolExecutor() as pool:
+                found = list(pool.map(self._find, table.select(*(f"hash({text(c)})" for c in columns))))
             if all(rows.min(initial=0) != UNKNOWN for rows in found):
                 break
         return found
@@ -70,11 +63,32 @@ class Index:
     def _find(self, hashes: np.ndarray) -> np.ndarray:
         rows = np.empty(len(hashes), np.int32)
         for start in range(0, len(hashes), AT_ONCE):
-            wanted, found = hashes[start : start + AT_ONCE], rows[start : start + AT_ONCE]
-            position = self._directory.take((wanted >> self._shift).view(np.int64)).astype(np.intp)
-            missed = behind = np.flatnonzero(self._hashes.take(position) != wanted)
-            while len(behind := behind[self._hashes[position[behind]] < wanted[behind]]):
-                position[behind] += 1
-            self._rows.take(position, out=found, mode="clip")
-            found[missed[self._hashes[position[missed]] != wanted[missed]]] = UNKNOWN
+            rows[start : start + AT_ONCE] = self._slots.find(hashes[start : start + AT_ONCE])
         return rows
+
+
+class _Slots:
+    """A hash table in which most lookups cost one read from memory.
+
+    A hash's leading bits choose its slot, and the slot holds its other bits followed by its row + 1.
+    Hashes that lose their slot to another are scrambled and go to a further table of the same kind.
+    """
+
+    def __init__(self, hashes: np.ndarray, rows: np.ndarray, size: int) -> None:
+        self.bits = size.bit_length() + 1
+        self.slots = np.zeros(1 << self.bits, np.uint64)
+        entries, places = (hashes << self.bits) | (rows + 1), self._places(hashes)
+        self.slots[places] = entries
+        lost = np.flatnonzero(self.slots[places] != entries)
+        self.rest = _Slots(hashes[lost] * SCRAMBLE, rows[lost], size) if len(lost) else None
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        entries = self.slots.take(self._places(hashes))
+        entries ^= hashes << self.bits  # Where the hash is the slot's own, row + 1 is left.
+        others = np.flatnonzero(entries >= len(self.slots))
+        rows = entries.astype(np.int32) - 1
+        rows[others] = self.rest.find(hashes[others] * SCRAMBLE) if self.rest else UNKNOWN
+        return rows
+
+    def _places(self, hashes: np.ndarray) -> np.ndarray:
+        return (hashes >> (64 - self.bits)).view(np.int64)

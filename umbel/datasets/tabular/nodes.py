@@ -22,14 +22,17 @@ SPLITS = {
 }
 
 
-def read_classes(table: Table, chosen: str | None, num_nodes: int) -> tuple[np.ndarray, tuple[str, ...]]:
+def read_classes(
+    table: Table, chosen: str | None, num_nodes: int, *, quantities: bool = False
+) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each node's class, and the classes' names. A column that names each node is never the class."""
     problem = ""
     for column in [table.column(chosen)] if chosen else [name for name in CLASSES if name in table.columns]:
         spellings, codes = table.distinct(column)
         distinct = len(set(spellings) - {""})
         fewest = 3 if column == "label" and "Label" in table.header else 10  # That spelling is Gephi's.
-        if distinct == num_nodes >= fewest or distinct > max(50, 0.8 * num_nodes):
+        numeric = quantities and 2 * sum(cell.lstrip("+-.")[:1].isdigit() for cell in spellings) > distinct
+        if not numeric and (distinct == num_nodes >= fewest or distinct > max(50, 0.8 * num_nodes)):
             problem = (
                 f"{table.origin}: the column '{column}' has {distinct:,} different values for {num_nodes:,} "
                 f"nodes, so it holds names and not classes. Name the class column with --label. "

@@ -11,6 +11,7 @@ from umbel.errors import DataError
 AT_ONCE = 500  # Columns in one query.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n", "?", "-", ".")
 GROUPED = r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?|[-+]?[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?"
+TYPOGRAPHY = "−\u00a0\u202f"  # A true minus sign and the no-break spaces.
 MONTH = r"(?:\d\d?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 TIME = r"(?:[ t]\d\d?:\d\d.*)?"
 # Day and month come in either order, but the year is never in doubt.
@@ -60,10 +61,14 @@ def read_numbers(
 
 
 def _plain(table: Table, name: str) -> str:
+    """SQL for the spellings that programs write. Infinity sends a column on to the slower `_read`."""
     cell = table.columns[name]
     if table.types.get(cell, "").startswith("ENUM"):
         cell = table.raw_text(name)
-    return f"coalesce(try_cast({cell} AS FLOAT), if({cell} IS NULL, 'nan', 'inf')::FLOAT)"
+    words = "WHEN 'na' THEN 'nan' WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE 'inf'"
+    return (
+        f"coalesce(try_cast({cell} AS FLOAT), (CASE lower(ifnull({cell}::VARCHAR, 'na')) {words} END)::FLOAT)"
+    )
 
 
 def _has_fractions(table: Table, name: str) -> bool:
@@ -82,7 +87,7 @@ def _read(table: Table, name: str) -> Reading:
             FROM (SELECT DISTINCT {cell} FROM {table.name})
         ), bare AS (
             SELECT *, regexp_replace(
-                translate(cell, '−\u00a0\u202f', '-  '), '^(-?)\p{{Sc}} ?| ?[\p{{Sc}}%]$', '\1'
+                translate(cell, '{TYPOGRAPHY}', '-  '), '^(-?)\p{{Sc}} ?| ?[\p{{Sc}}%]$', '\1'
             ) AS digits FROM cells
         ), signed AS (
             SELECT *, regexp_replace(digits, '^\(([\d.,]+)\)$|^([\d.,]+)-$', '-\1\2') AS number, CASE
@@ -93,7 +98,7 @@ def _read(table: Table, name: str) -> Reading:
         )
         SELECT key, {_value("number")} AS point, {_value("translate(number, ',.', '.,')")} AS comma
         FROM signed ORDER BY key
-        """.replace(r"\u00a0\u202f", "\u00a0\u202f")
+        """
     )
     rows = np.searchsorted(hashes, table.select(f"hash({cell})")[0])
     point, comma = point[rows], comma[rows]
