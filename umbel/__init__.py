@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Graph": "umbel.graph",
     "UmbelError": "umbel.errors",
+    "explain": "umbel.bosq",
     "load": "umbel.datasets",
     "simulate": "umbel.experiments.simulation",
     "summarize": "umbel.exchange.by_file",
@@ -17,6 +18,7 @@ _HOMES = {
     "keys": "umbel.privacy.keys",
     "Rule": "umbel.rules",
     "AdditiveRule": "umbel.rules",
+    "TrainedRule": "umbel.rules",
     "Summary": "umbel.estimators.summary",
     "Scores": "umbel.estimators.scores",
     "Spear": "umbel.strategies",

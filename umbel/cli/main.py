@@ -18,6 +18,7 @@ COMMANDS = {
     "predict": "At a site: label every node with a model.",
     "inspect": "Say exactly what an upload or a model discloses.",
     "keys": "At a site: make a key pair for masked uploads.",
+    "explain": "Label a graph with text, asking an LLM about a few well-chosen nodes (BOSQ).",
 }
 
 

@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,60 @@ import numpy as np
 from scipy import sparse
 
 from umbel.errors import DataError
+from umbel.files import atomic
 from umbel.graph import UNLABELLED, FeatureSpace, Graph, Matrix, Split, adjacency_from_edges
 
 MASKS = {"train_mask": Split.TRAIN, "val_mask": Split.VALIDATION, "test_mask": Split.TEST}
+NAMED_FORMAT = 1  # Of a .npz from `write_npz`, which also names its nodes, classes and features.
 SPARSE_BELOW = 0.1  # The share of non-zero cells under which sparse products win.
 
 
-def read_npz(path: Path, *, as_stored: bool) -> Graph:
+def read_npz(path: Path, *, as_stored: bool, quantities: bool = False) -> Graph:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            return from_arrays(arrays, str(path), as_stored=as_stored)
+            graph = from_arrays(arrays, str(path), as_stored=as_stored, quantities=quantities)
+            return _with_names(graph, arrays) if "umbel_format" in arrays else graph
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise DataError(f"{path} is not a whole .npz file of plain arrays: {error}") from error
+
+
+def write_npz(path: Path, graph: Graph) -> None:
+    """Save a graph with dense features, but not its text, so that `read_npz` gives it back."""
+    edges = graph.adjacency.tocoo(copy=False)
+    edge_index = np.stack(edges.coords)
+    arrays: dict[str, Any] = {
+        "umbel_format": NAMED_FORMAT,
+        "x": graph.features,
+        "edge_index": edge_index.repeat(edges.data.astype(int), axis=1) if graph.as_stored else edge_index,
+        "y": graph.labels,
+        **{key: graph.split == split for key, split in MASKS.items()},
+        "ids": graph.ids.astype(str) if graph.ids.dtype == object else graph.ids,
+        "classes": np.array(graph.classes, str),
+        "columns": np.array(graph.space.columns, str).reshape(-1, 2),
+        "encoder": graph.space.encoder,
+        **({} if graph.sites is None else {"sites": graph.sites.astype(str)}),
+    }
+    with atomic(path) as scratch:
+        np.savez(scratch, allow_pickle=False, **arrays)
+
+
+def _with_names(graph: Graph, arrays: Mapping[str, np.ndarray]) -> Graph:
+    if (version := arrays["umbel_format"].tolist()) != NAMED_FORMAT:
+        raise DataError(
+            f"{graph.name} has format {version}, and this umbel reads {NAMED_FORMAT}. Upgrade umbel."
+        )
+    try:
+        ids, classes = arrays["ids"].reshape(graph.num_nodes), arrays["classes"].tolist()
+        columns = tuple((name, kind) for name, kind in arrays["columns"].tolist())
+        return replace(
+            graph,
+            ids=ids.astype(object) if ids.dtype.kind == "U" else ids,
+            classes=tuple(classes[int(number)] for number in graph.classes),
+            space=FeatureSpace(graph.space.width, columns, str(arrays["encoder"])),
+            sites=arrays["sites"].reshape(ids.shape).astype(object) if "sites" in arrays else None,
+        )
+    except LookupError as error:
+        raise DataError(f"{graph.name} is damaged: its names do not fit its arrays ({error}).") from error
 
 
 def pyg_arrays(data: Any) -> dict[str, np.ndarray]:
@@ -34,7 +77,9 @@ def pyg_arrays(data: Any) -> dict[str, np.ndarray]:
     }
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray], name: str, *, as_stored: bool) -> Graph:
+def from_arrays(
+    arrays: Mapping[str, np.ndarray], name: str, *, as_stored: bool, quantities: bool = False
+) -> Graph:
     """Check the arrays and build the graph. A node's id is its row, and a class's name is its number."""
     adjacency = _adjacency(arrays, name, as_stored)  # First: the edge list is freed before features load.
     features = checked_features(_features(arrays, name), name)
@@ -44,7 +89,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray], name: str, *, as_stored: bool)
             f"{name}: edge_index names node {adjacency.shape[0] - 1}, but x has {num_nodes} rows."
         )
     adjacency.resize((num_nodes, num_nodes))
-    labels, classes = _labels(arrays, num_nodes, name)
+    labels, classes = _labels(arrays, num_nodes, name, quantities)
     split = _split(arrays, num_nodes, name)
     return Graph(features, adjacency, labels, classes, split, np.arange(num_nodes), FeatureSpace(width), name)
 
@@ -100,7 +145,7 @@ def _adjacency(arrays: Mapping[str, np.ndarray], name: str, as_stored: bool) -> 
 
 
 def _labels(
-    arrays: Mapping[str, np.ndarray], num_nodes: int, name: str
+    arrays: Mapping[str, np.ndarray], num_nodes: int, name: str, quantities: bool
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     labels = np.full(num_nodes, UNLABELLED, np.int32)
     y = arrays.get("y", labels)
@@ -108,6 +153,9 @@ def _labels(
         raise DataError(
             f"{name}: y must hold a class number for each of {num_nodes} nodes, not {y.dtype} {y.shape}."
         )
+    if quantities and (y[known := np.isfinite(y)] % 1).any():  # Then only NaN means unlabelled.
+        values, labels[known.ravel()] = np.unique(y[known], return_inverse=True)
+        return labels, tuple(map(str, values))
     y = np.nan_to_num(y.ravel().astype(float), nan=UNLABELLED)
     bad = np.flatnonzero((y != np.floor(y)) | (y < UNLABELLED) | (y > 2**53))
     if len(bad):

@@ -32,7 +32,9 @@ def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> G
 
 def _read(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
     if hasattr(data, "edge_index"):
-        return from_arrays(pyg_arrays(data), "PyG graph", as_stored=options.as_stored)
+        return from_arrays(
+            pyg_arrays(data), "PyG graph", as_stored=options.as_stored, quantities=options.quantities
+        )
     if not isinstance(data, str | PathLike):
         from umbel.datasets.tabular.objects import read_object
 
@@ -47,7 +49,7 @@ def _read(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
     if path.suffix.lower() == ".npz":
         if unused := [name for name, value in options if isinstance(value, str)]:
             log.warning("%s holds arrays, so --%s does not apply.", path, unused[0].replace("_", "-"))
-        return read_npz(path, as_stored=options.as_stored)
+        return read_npz(path, as_stored=options.as_stored, quantities=options.quantities)
     from umbel.datasets.tabular.files import read_files  # Late, so that arrays load without DuckDB.
 
     return read_files(path, options, like)

@@ -1,6 +1,6 @@
 """The options that say how to read a graph."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -8,6 +8,10 @@ from umbel.options import Options
 
 
 class DataOptions(Options):
+    quantities: ClassVar[bool] = (
+        False  # Whether labels may be a regression's target, each named by its value.
+    )
+
     nodes: str | None = Field(None, description="The node table, where the folder leaves doubt.")
     edges: str | None = Field(None, description="The edge list, where the folder leaves doubt.")
     id: str | None = Field(None, description="The column of node ids.")

@@ -1,0 +1,144 @@
+"""One run of `explain`, from the data to the result. What can fail cheaply is checked before the encoding."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from umbel.bosq.databases import database_task
+from umbel.bosq.encoder import Encoder
+from umbel.bosq.graphs import enriched_graph, graph_task, read_graph
+from umbel.bosq.guesses import labelled_examples, weighed_verdicts
+from umbel.bosq.kernel import KernelLearner
+from umbel.bosq.learner import Evidence, Learner
+from umbel.bosq.network import NO_SHIFT, Network
+from umbel.bosq.objectives import Classes
+from umbel.bosq.options import ExplainOptions
+from umbel.bosq.reporting import chosen_nodes, prediction_columns, result_of
+from umbel.bosq.result import FILES, FORMAT, Explained
+from umbel.bosq.search import Search, Selector
+from umbel.bosq.selectors import find_selector
+from umbel.bosq.task import Task
+from umbel.bosq.training import GnnLearner
+from umbel.errors import DataError, SettingsError
+from umbel.files import check_output
+from umbel.graph import Graph
+from umbel.llm_service import Explainer, connect, estimate_usage
+from umbel.relational import find_forecast
+from umbel.stopwatch import Stopwatch
+
+
+def run(data: Any, options: ExplainOptions) -> Explained:
+    watch = Stopwatch()
+    if options.out and not options.dry_run:
+        for name in FILES:
+            check_output(options.out.expanduser() / name, [data, options.explanations])
+    with watch("load"):
+        scored_task, graph = _load(data, options)
+    task = scored_task.without_test_labels()
+    options = _with_defaults(options, task)
+    selector = find_selector(options.selector)
+    budget = options.calls_allowed(int(task.wanted.sum()))
+    if options.dry_run:
+        return _dry_run(task, budget, options)
+
+    with watch("connect"):
+        backend = connect(task.question, options, options.device) if budget else None
+        explainer = Explainer(backend, budget, task.ids, task.describe, task.describable)
+        candidates = _candidates(task, explainer, options)
+    with watch("encode"):
+        encoder = Encoder(options.encoder, options.encoder_tokens, options.device) if task.texts else None
+        network = Network.encode(task, encoder)
+    with watch("train_no_llm"):
+        labels = labelled_examples(task, network, encoder)
+        if not budget and not len(labels.nodes):
+            raise DataError("There is nothing to learn from: no training label, no text and no budget.")
+        learner = _learner(task, network, labels, options)
+        baseline = learner.fit(labels)
+        outputs = baseline.outputs
+
+    search = Search(task, network, labels, baseline, candidates, explainer, encoder, options, watch)
+    scores = _select(selector, search)
+    usage = explainer.finish()
+    evidence = replace(labels, shift=NO_SHIFT if options.use == "verdict" else search.shift())
+    verdicts = None
+    with watch("train"):
+        if options.use != "text":
+            verdicts = weighed_verdicts(search, learner, evidence)
+            evidence = verdicts.added_to(evidence)
+        if budget:
+            outputs = learner.fit(evidence).outputs
+
+    features = evidence.shift.applied(network.features[task.entity])
+    explained = Explained(
+        result_of(scored_task, search, outputs, verdicts, usage),
+        prediction_columns(search, outputs),
+        chosen_nodes(search, scores, verdicts),
+        graph and enriched_graph(graph, task, features, encoder.identity if encoder else None),
+    )
+    if options.out:
+        explained.save(options.out)
+    return explained
+
+
+def _load(data: Any, options: ExplainOptions) -> tuple[Task, Graph | None]:
+    if forecast := find_forecast(data, options.tables, options.decimal):
+        return database_task(forecast, options), None
+    graph = read_graph(data, options)
+    return graph_task(graph, options), graph
+
+
+def _with_defaults(options: ExplainOptions, task: Task) -> ExplainOptions:
+    """`--selector bosq` alone is the paper's method. For classes, the default is what measured best."""
+    classes = isinstance(task.objective, Classes)
+    selector = options.selector or ("coverage" if classes else "bosq")
+    paper = selector == "bosq" or not classes
+    model = options.model or ("kernel" if not paper else "gcn" if classes else "sage")
+    if model == "kernel" and not classes:
+        raise SettingsError("The kernel model predicts classes. For a number, use --model sage, gcn or gat.")
+    device = options.device
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    elif device != "cpu" and (torch.device(device).index or 0) >= torch.cuda.device_count():
+        raise SettingsError(f"device: torch sees {torch.cuda.device_count()} CUDA devices, so not {device}.")
+    use = options.use or ("text" if paper else "both")
+    return options.model_copy(update={"selector": selector, "model": model, "use": use, "device": device})
+
+
+def _candidates(task: Task, explainer: Explainer, options: ExplainOptions) -> np.ndarray:
+    """A verdict on a labelled node would be wasted, so those are left out if enough others remain."""
+    unlabelled = explainer.askable[np.isnan(task.targets[explainer.askable])]
+    return unlabelled if options.use != "text" and len(unlabelled) >= explainer.budget else explainer.askable
+
+
+def _learner(task: Task, network: Network, labels: Evidence, options: ExplainOptions) -> Learner:
+    if options.model == "kernel":
+        return KernelLearner(task, network, labels, options.seed)
+    return GnnLearner(task, network, str(options.model), options)
+
+
+def _select(selector: Selector, search: Search) -> np.ndarray:
+    """Spend the whole budget, and return the scores that it was spent by."""
+    scores, seconds = np.zeros(search.task.size), search.watch.seconds
+    if 0 < search.budget < len(search.candidates):
+        with search.watch("select"):
+            scores = np.asarray(selector.scores(search), float)
+        seconds["select"] -= seconds["llm"] + seconds["encode_answers"]  # A selector may ask as it goes.
+        if scores.shape != (search.task.size,) or np.isnan(scores[search.candidates]).any():
+            raise SettingsError(
+                f"{type(selector).__name__}.scores must return a number for each of {search.task.size} nodes, "
+                f"with no NaN. It returned the shape {scores.shape}."
+            )
+    if search.explainer.remaining:
+        search.ask(search.best_unasked(scores, search.explainer.remaining))
+    return scores
+
+
+def _dry_run(task: Task, budget: int, options: ExplainOptions) -> Explained:
+    """It loads no model and contacts no server."""
+    backend = connect(task.question, options) if options.explanations and budget else None
+    explainer = Explainer(backend, budget, task.ids, task.describe, task.describable)
+    sample = np.random.default_rng(0).permutation(explainer.askable)[:500]
+    usage = estimate_usage(task.question, [task.describe(node) for node in sample], explainer.budget, options)
+    return Explained({"format": FORMAT, "dry_run": True, "llm_calls": usage.calls, "llm": asdict(usage)})
