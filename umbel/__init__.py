@@ -11,6 +11,8 @@ _HOMES = {
     "explain": "umbel.bosq",
     "load": "umbel.datasets",
     "simulate": "umbel.experiments.simulation",
+    "benchmark": "umbel.sweeps.sweep",
+    "report": "umbel.reporting",
     "summarize": "umbel.exchange.by_file",
     "aggregate": "umbel.exchange.by_file",
     "predict": "umbel.exchange.by_file",

@@ -1,6 +1,8 @@
 """The ceiling: one GCN, trained on the pooled graph with every edge."""
 
-from pydantic import PositiveInt
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
 
 from umbel.baselines.fedavg import FedAvg
 from umbel.settings import Settings
@@ -9,6 +11,8 @@ from umbel.settings import Settings
 class Centralised(FedAvg):
     rounds: PositiveInt = 1
     epochs: PositiveInt = 200
+    optimizer: Literal["sgd", "adam"] = "adam"
+    rate: PositiveFloat = 0.01
 
     def simulated(self, settings: Settings) -> Settings:
         """One site holds everything. The split depends on the seed alone, so it is that of the other methods."""

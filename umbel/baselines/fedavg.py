@@ -1,7 +1,7 @@
 """FedAvg (McMahan et al., arXiv 1602.05629) on a GCN, and the base of the other baselines."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,11 +21,12 @@ _networks: WeakKeyDictionary[Graph, Gcn] = WeakKeyDictionary()  # So that a site
 
 
 class FedAvg(TrainedRule):
-    """Each site keeps its Adam state between rounds. Override `strategy` to use another of Flower's."""
+    """Each site keeps its optimizer's state between rounds. Override `strategy` to use another of Flower's."""
 
     epochs: PositiveInt = 3
     hidden: PositiveInt = 64
-    rate: PositiveFloat = 0.01
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    rate: PositiveFloat = 0.3
     decay: NonNegativeFloat = 5e-4
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
     personal: bool = False  # Whether a site labels its nodes with the weights that it last trained.
@@ -43,7 +44,7 @@ class FedAvg(TrainedRule):
         """One round's epochs, from these weights."""
         memory["rounds"] = memory.get("rounds", np.zeros(1, int)) + 1
         rng = np.random.default_rng([self.seed, *memory["rounds"], site.num_nodes])
-        schedule = Schedule(self.epochs, self.rate, self.decay, self.dropout)
+        schedule = Schedule(self.epochs, self.rate, self.decay, self.dropout, self.optimizer)
         weights = network(site).fit(weights, schedule, rng, memory, penalty)
         if self.personal:
             memory |= weights

@@ -2,13 +2,13 @@
 
     Z = Â dropout(relu(Â X̂ W₁ + b₁)) W₂ + b₂,  with Â = D^(-1/2) (A + I) D^(-1/2)
 
-Weights and Adam's moments are plain arrays, so they travel and persist as they are. Sparse features
+Weights and the optimizer's moments are plain arrays, so they travel and persist as they are. Sparse features
 stay sparse, because a slow baseline would flatter every comparison with it.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,7 @@ with needs_extra("gnn"):
     import torch
     from torch import Tensor
     from torch.optim.adam import adam
+    from torch.optim.sgd import sgd
 
 DENSE_FROM = 0.05  # Above this share of non-zero cells, a dense product is the faster one.
 Arrays = dict[str, np.ndarray]
@@ -34,6 +35,7 @@ class Schedule:
     rate: float = 0.01
     decay: float = 5e-4
     dropout: float = 0.5
+    optimizer: Literal["adam", "sgd"] = "adam"
 
 
 def initial_weights(width: int, hidden: int, classes: int, seed: int) -> Arrays:
@@ -75,7 +77,7 @@ class Gcn:
         moments: Arrays,
         penalty: Penalty | None = None,
     ) -> Arrays:
-        """New weights, after full-batch steps of Adam. It keeps its state in `moments`, which may start empty."""
+        """New weights, after full-batch steps. The optimizer keeps its state in `moments`, which may start empty."""
         tensors = {name: torch.tensor(values, requires_grad=True) for name, values in weights.items()}
         for _ in range(schedule.epochs if len(self.nodes) else 0):
             hidden = self._hidden(tensors)
@@ -84,7 +86,7 @@ class Gcn:
             )
             logits = _last_layer(self._to_labelled, hidden * torch.from_numpy(kept), tensors)
             loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(self.labels))
-            _adam_step(tensors, loss + penalty(tensors, hidden) if penalty else loss, schedule, moments)
+            _step(tensors, loss + penalty(tensors, hidden) if penalty else loss, schedule, moments)
         return {name: tensor.detach().numpy() for name, tensor in tensors.items()}
 
     def _hidden(self, weights: Mapping[str, Tensor]) -> Tensor:
@@ -104,7 +106,7 @@ def _last_layer(adjacency: sparse.csr_array, hidden: Tensor, weights: Mapping[st
     return _Product.apply(adjacency, hidden @ weights["weight2"]) + weights["bias2"]
 
 
-def _adam_step(weights: Mapping[str, Tensor], loss: Tensor, schedule: Schedule, moments: Arrays) -> None:
+def _step(weights: Mapping[str, Tensor], loss: Tensor, schedule: Schedule, moments: Arrays) -> None:
     def state(kind: str) -> list[Tensor]:
         for name, tensor in weights.items():
             if f"{kind}/{name}" not in moments:
@@ -112,14 +114,14 @@ def _adam_step(weights: Mapping[str, Tensor], loss: Tensor, schedule: Schedule, 
         return [torch.from_numpy(moments[f"{kind}/{name}"]) for name in weights]
 
     tensors = list(weights.values())
-    gradients = list(torch.autograd.grad(loss, tensors))
+    gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, tensors)]
+    shared = {"lr": schedule.rate, "weight_decay": schedule.decay, "maximize": False, "fused": True}
     with torch.no_grad():
-        adam(
-            *(tensors, gradients, state("mean"), state("square"), [], state("steps")),
-            lr=schedule.rate,
-            weight_decay=schedule.decay,
-            **{"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True},
-        )
+        if schedule.optimizer == "sgd":
+            sgd(tensors, gradients, state("mean"), momentum=0.9, dampening=0, nesterov=False, **shared)
+        else:
+            usual = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False}
+            adam(tensors, gradients, state("mean"), state("square"), [], state("steps"), **usual, **shared)
 
 
 class _Product(torch.autograd.Function):

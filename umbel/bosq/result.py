@@ -11,6 +11,7 @@ import numpy as np
 from umbel.datasets.arrays import write_npz
 from umbel.files import atomic, write_json
 from umbel.graph import Graph
+from umbel.reporting import report
 from umbel.spreadsheet import write_table
 
 FORMAT = 1
@@ -37,3 +38,4 @@ class Explained:
         if self.enriched:
             write_npz(folder / ENRICHED, self.enriched)
         write_json(folder / RESULT, self.result)
+        report(folder)

@@ -16,6 +16,8 @@ COMMANDS = {
     "summarize": "At a site: write the one file that leaves it.",
     "aggregate": "Anywhere: combine the sites' uploads into a model.",
     "predict": "At a site: label every node with a model.",
+    "benchmark": "Run a grid of graphs, methods and seeds, and tabulate it.",
+    "report": "Rebuild a run's report.html from its saved results.",
     "inspect": "Say exactly what an upload or a model discloses.",
     "keys": "At a site: make a key pair for masked uploads.",
     "explain": "Label a graph with text, asking an LLM about a few well-chosen nodes (BOSQ).",

@@ -1,5 +1,6 @@
 """What a simulation returns and writes."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from umbel.exchange.outcome import Outcome
+from umbel.files import atomic
+from umbel.reporting.render import MAP_FILE, report
 from umbel.spreadsheet import write_table
 
 PREDICTIONS_FILE = "predictions.csv"
@@ -29,9 +32,12 @@ class Result:
         """The paper's score: the model on the complete graph, using no labels there."""
         return self.record["accuracy_full_graph"]
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, node_map: Mapping[str, Any] | None = None) -> None:
         write_table(folder / PREDICTIONS_FILE, self.predictions)
+        with atomic(folder / MAP_FILE) as scratch:
+            scratch.write_text(json.dumps(node_map), "utf-8")
         self.outcome.write(folder, self.record)
+        report(folder)
 
     def __str__(self) -> str:
         """The methods side by side. It is plain text, so that a Flower log can show it too."""

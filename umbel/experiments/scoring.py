@@ -55,17 +55,20 @@ def score(graph: Graph, at_sites: Labelling | None, full_graph: Labelling | None
 def site_records(scenario: Scenario, at_sites: Labelling, alone: Labelling | None) -> list[dict[str, object]]:
     """What each site holds, and how it fared with the federation and alone."""
     graph, records = scenario.graph, []
+    fewest = 1 if scenario.settings.epsilon else scenario.settings.min_class_count
     training, tested = (
         np.isin(np.arange(graph.num_nodes), graph.labelled(s)) for s in (Split.TRAIN, Split.TEST)
     )
     for site, nodes in scenario.parts.items():
         counts = np.bincount(graph.labels[nodes[training[nodes]]]).tolist()
+        held = {graph.classes[label]: count for label, count in enumerate(counts) if count}
         test = nodes[tested[nodes]]
         records.append(
             {
                 "name": site,
                 "nodes": len(nodes),
-                "labels": {graph.classes[label]: count for label, count in enumerate(counts) if count},
+                "labels": held,
+                "withheld": [name for name, count in held.items() if count < fewest],
                 "test_nodes": len(test),
                 "accuracy": accuracy(graph.labels[test], at_sites.winners[test]),
                 "accuracy_alone": accuracy(graph.labels[test], alone.winners[test]) if alone else None,

@@ -15,6 +15,7 @@ from umbel.experiments.local import Engine, run_locally
 from umbel.experiments.result import Result
 from umbel.experiments.scenario import Scenario
 from umbel.experiments.scoring import NO_PREDICTION, Labelling, score, site_records
+from umbel.experiments.views import confusion, node_map, sent_in_words
 from umbel.files import check_writable
 from umbel.graph import UNLABELLED, Graph
 from umbel.provenance import data_hash, versions
@@ -33,11 +34,15 @@ def simulate(data: Any = "synthetic", **options: Any) -> Result:
     """
     name = data if isinstance(data, str | PathLike) else f"<{type(data).__name__}>"
     settings = Settings.parse({**options, "data": name})
+    return run_simulation(data, settings, engine_for(settings))
+
+
+def engine_for(settings: Settings) -> Engine:
     if settings.engine == "flower":
         from umbel.experiments.flower import run_on_flower
 
-        return run_simulation(data, settings, run_on_flower)
-    return run_simulation(data, settings, run_locally)
+        return run_on_flower
+    return run_locally
 
 
 def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
@@ -77,7 +82,9 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
                 {"name": "each site alone", **_score(scenario, alone, None)},
             ]
     seconds = {**outcome.seconds, **stopwatch.seconds}
-    seconds["compute"] = sum(seconds.get(stage, 0) for stage in ("summarize", "aggregate", "train", "readout"))
+    seconds["compute"] = sum(
+        seconds.get(stage, 0) for stage in ("summarize", "aggregate", "train", "readout")
+    )
     record = {
         "settings": scenario.settings.model_dump(mode="json"),
         "versions": versions(),
@@ -86,11 +93,16 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
         **chosen,
         "methods": methods,
         "sites": site_records(scenario, at_sites, alone),
+        "sent": sent_in_words(find_rule(settings.method)),
+        "confusion": confusion(graph, full_graph, "on the full graph")
+        if settings.unseen
+        else confusion(graph, at_sites, "at their sites"),
     }
     columns = _columns(scenario, at_sites, full_graph)
-    result = Result(record | {"seconds": seconds | {"total": stopwatch.total}}, columns, outcome)
+    record["seconds"] = seconds | {"total": stopwatch.total}
+    result = Result(record, columns, outcome)
     if settings.out:
-        result.write(Path(settings.out).expanduser())
+        result.write(Path(settings.out).expanduser(), node_map(scenario, outcome.model))
     return result
 
 

@@ -91,9 +91,8 @@ class Rounds(Grid):
 
 
 def _size(content: RecordDict) -> int:
-    return sum(
-        record.count_bytes() for record in (*content.array_records.values(), *content.metric_records.values())
-    )
+    arrays, metrics = content.array_records.values(), content.metric_records.values()
+    return sum(record.count_bytes() for record in arrays) + sum(record.count_bytes() for record in metrics)
 
 
 def _is_sound(content: RecordDict) -> bool:

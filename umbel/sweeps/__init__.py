@@ -1,0 +1,1 @@
+"""Grids of simulations: graphs × settings × methods × seeds, from one TOML file."""

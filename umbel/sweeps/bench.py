@@ -1,0 +1,104 @@
+"""Carry out one run after another, loading each graph and drawing each partition only once."""
+
+import hashlib
+import inspect
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from umbel import __version__
+from umbel.datasets import DataOptions, read
+from umbel.estimators.metrics import accuracy
+from umbel.experiments.result import Result
+from umbel.experiments.scenario import Scenario
+from umbel.experiments.scoring import score
+from umbel.experiments.simulation import _label_alone, engine_for, run_scenario
+from umbel.graph import Graph, Split
+from umbel.provenance import data_hash
+from umbel.rules import find_rule
+from umbel.settings import Method, Settings
+from umbel.stopwatch import Stopwatch
+from umbel.sweeps.grid import Run
+
+PROTECTION = {"masked", "epsilon", "classes", "round"}  # Drawing a scenario fills these in.
+PER_RUN = (Method.model_fields.keys() - PROTECTION) | {"engine", "preset", "quorum", "deadline"}
+
+
+class Bench:
+    """Holds one graph and one scenario. Give it runs in the order of `Bench.order`."""
+
+    def __init__(self) -> None:
+        self._loaded: tuple[str, Graph, str] | None = None
+        self._drawn: tuple[str, Scenario] | None = None
+
+    @staticmethod
+    def order(run: Run) -> tuple[str, str]:
+        """What decides the graph, and what decides the sites."""
+        settings = run.settings
+        graph = settings.model_dump_json(include={"data", *DataOptions.model_fields})
+        return graph, settings.model_dump_json(exclude=PER_RUN)
+
+    def key(self, run: Run) -> str:
+        """Changes with the settings, the data, a partition file, the strategy's source, and umbel's version."""
+        settings = run.settings
+        files = [Path(name) for name in (settings.partition or "",) if Path(name).is_file()]
+        facts = [settings.model_dump(mode="json"), run.alone, self._load(run)[1], __version__]
+        facts += [_digest(path) for path in (*files, *_sources(settings))]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
+
+    def measure(self, run: Run) -> dict[str, Any]:
+        scenario, stopwatch = self._draw(run), Stopwatch()
+        if run.alone:
+            with stopwatch("alone"):
+                labelling = None if scenario.settings.unseen else _label_alone(scenario)
+            return {
+                **score(scenario.graph, labelling, None),
+                "seconds": stopwatch.total,
+                "traffic": 0,
+                "rounds": 0,
+            }
+        result = run_scenario(scenario, engine_for(scenario.settings), stopwatch)
+        record, seconds = result.record, result.record["seconds"]
+        return {
+            **{name: value for name, value in record["methods"][0].items() if name != "name"},
+            "validation_accuracy": _validation_accuracy(scenario.graph, result),
+            "seconds": seconds["exchange"] + seconds.get("readout", 0),
+            "compute_seconds": seconds["compute"],
+            "traffic": record["upload_bytes"] + record["download_bytes"],
+            "upload_bytes": record["upload_bytes"],
+            "rounds": record["rounds"],
+            "left_out": len(record["left_out"]),
+        }
+
+    def _load(self, run: Run) -> tuple[Graph, str]:
+        key = self.order(run)[0]
+        if not self._loaded or self._loaded[0] != key:
+            self._loaded = self._drawn = None  # Free the last graph before the next is read.
+            graph = read(run.settings.data, DataOptions.split(dict(run.settings))[0])
+            self._loaded = key, graph, data_hash(graph)
+        return self._loaded[1:]
+
+    def _draw(self, run: Run) -> Scenario:
+        key = self.order(run)[1]
+        if not self._drawn or self._drawn[0] != key:
+            self._drawn = key, Scenario.draw(self._load(run)[0], run.settings)
+            for _ in self._drawn[1].sites():  # Cut the subgraphs now, or the first method would pay for it.
+                pass
+        return self._drawn[1].under(**run.settings.model_dump(include=PER_RUN))
+
+
+def _validation_accuracy(graph: Graph, result: Result) -> float | None:
+    nodes = graph.labelled(Split.VALIDATION)
+    truth = np.array(graph.classes, object)[graph.labels[nodes]]
+    return accuracy(truth, result.predictions["prediction"][nodes])
+
+
+def _sources(settings: Settings) -> list[Path]:
+    """The files that define the strategy's class and its ancestors."""
+    return [Path(inspect.getfile(kind)) for kind in type(find_rule(settings.method)).__mro__[:-1]]
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
