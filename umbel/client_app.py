@@ -85,7 +85,7 @@ def predict(message: Message, context: Context) -> Message:
     site = _site(request, context, model.protocol.space)
     if isinstance(rule, TrainedRule):
         model = rule.own_model(model, _memory(request, context).read())
-    prediction = site.predict(model, rule)
+    prediction = site.predict(model, rule, with_gain=not _simulated(context))
     if _simulated(context):
         save_prediction(Path(request["part"]), prediction)
     else:

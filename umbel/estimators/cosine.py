@@ -2,15 +2,33 @@
 
 import numpy as np
 
-from umbel.estimators.scores import Scores
+from umbel.estimators.adaptive import gain_over_alone
+from umbel.estimators.own_labels import OwnLabels
+from umbel.estimators.scores import Gain, Scores
+from umbel.estimators.separation import separation
 from umbel.estimators.summary import Summary
-from umbel.graph import Graph
+from umbel.graph import UNLABELLED, Graph
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 
 
 def cosine_scores(model: Summary, graph: Graph, alpha: float, hops: int) -> Scores:
     """S (X̂ Gᵀ) for unit prototypes G. A row's length does not change its winner, so H is not needed."""
-    directions = np.ascontiguousarray(UnitRows(model.prototypes.astype(np.float32)).rows().T)
-    similarity = UnitRows(graph.features).times(directions)
-    return Scores(model.classes, Walk(graph).smooth(similarity, alpha, hops))
+    rows, walk = UnitRows(graph.features), Walk(graph)
+    scores = walk.smooth(rows.times(model.directions), alpha, hops)
+
+    def sharpness() -> float:
+        return 0.8 * separation(model, rows) / (float(np.sqrt(scores.var(axis=1).mean())) + 1e-12)
+
+    def gain() -> Gain | None:
+        if np.count_nonzero(graph.labels != UNLABELLED) < 2:
+            return None
+        own, right = OwnLabels(model, graph, alpha, 0 if model.noise else hops), []
+        known = np.isin(own.model.classes, model.classes)
+        for fold in own.folds():
+            held_out = walk.smooth(rows.times(fold.model.directions), alpha, hops)[own.nodes[fold.held_out]]
+            held_out[:, ~known | (fold.model.counts < 1)] = -np.inf
+            right.append(held_out.argmax(axis=1) == own.labels[fold.held_out])
+        return gain_over_alone(float(np.concatenate(right).mean()), graph, alpha, hops)
+
+    return Scores(model.classes, scores, sharpness, gain)

@@ -1,5 +1,6 @@
 """What a readout returns, and the predictions made from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,8 +25,11 @@ class Gain:
 @dataclass(frozen=True, eq=False)
 class Scores:
     classes: tuple[str, ...]
-    logits: np.ndarray  # (N, C). Their softmax is the probability of each class.
-    gain: Gain | None = None
+    logits: np.ndarray  # (N, C). The highest wins, and their softmax is the probability of each class,
+    sharpness: Callable[[], float] = lambda: 1.0  # after multiplying by this.
+    gain: Callable[[], Gain | None] = lambda: (
+        None
+    )  # Both are functions, so that they cost nothing unless used.
 
     @cached_property
     def winners(self) -> np.ndarray:
@@ -44,12 +48,26 @@ class Prediction:
 
     @classmethod
     def of(cls, ids: np.ndarray, scores: Scores) -> "Prediction":
-        winners = scores.winners
-        odds = scores.logits - np.take_along_axis(scores.logits, winners[:, None], axis=1)
-        return cls(ids, scores.classes, winners, 1 / np.exp(odds, out=odds).sum(axis=1), scores.gain)
+        odds = scores.logits - np.take_along_axis(scores.logits, scores.winners[:, None], axis=1)
+        odds = np.exp(odds * np.float32(scores.sharpness()), dtype=np.float32)
+        return cls(ids, scores.classes, scores.winners, (1 / odds.sum(axis=1)).round(4))
 
     @property
     def columns(self) -> dict[str, np.ndarray]:
         """The columns of `predictions.csv`; `pandas.DataFrame` takes them as they are."""
         names = np.array(self.classes, object)[self.winners]
         return {"id": self.ids, "prediction": names, "confidence": self.confidence}
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = logits - logits.max(axis=1, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def standardized(scores: np.ndarray) -> np.ndarray:
+    """Scores with a mean of 0 at each node and a variance of 1 overall."""
+    scores = scores - scores @ np.full((scores.shape[1], 1), 1 / scores.shape[1], np.float32)
+    scores /= np.sqrt(np.vecdot(scores, scores).mean() / scores.shape[1]) + 1e-12
+    return scores

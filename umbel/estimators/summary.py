@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,25 @@ class Summary:
     counts: np.ndarray  # (C,)
     prototypes: np.ndarray  # (C, F)
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # Whatever else a rule needs.
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return (self.counts / self.counts.sum()).astype(np.float32)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """(F,) the mean row over all classes."""
+        return self.shares @ self.prototypes
+
+    @property
+    def directions(self) -> np.ndarray:
+        """(F, C) the prototypes as unit columns."""
+        return np.ascontiguousarray(UnitRows(self.prototypes.astype(np.float32, copy=False)).rows().T)
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of the privacy noise on each entry of a class's sum."""
+        return float(self.extras.get("noise", 0))
 
 
 def held_classes(graph: Graph) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:

@@ -99,7 +99,7 @@ def predict(model: Model | File, data: Any, out: File | None = None, **options: 
             "Name that strategy with --strategy."
         )
     graph = read(data, given.model_copy(update={"as_stored": model.protocol.as_stored}), model.protocol.space)
-    prediction = Site("", graph, Policy()).predict(model, rule)
+    prediction = Site("", graph, Policy()).predict(model, rule, with_gain=True)
     if out:
         write_table(Path(out), prediction.columns)
     return prediction

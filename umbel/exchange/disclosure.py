@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from umbel.estimators.receipts import RECEIPTS
 from umbel.estimators.summary import Summary
 from umbel.exchange import codec
 from umbel.exchange.by_file import File, naming
@@ -77,7 +78,9 @@ def _summary_lines(summary: Summary, protocol: Protocol) -> Iterator[str]:
     yield f"A prototype is the mean of the class's feature rows, scaled to length 1{smoothing}."
     if exact:
         yield "It shows which words and categories occur in a class, to a reader who tries them out."
-    if summary.extras.keys() - {"noise"}:
+    if RECEIPTS in summary.extras:
+        yield "Its receipts are short hashes by which a site can recognise its own prototypes."
+    if summary.extras.keys() - {"noise", RECEIPTS}:
         yield f"It also holds what {recipe.summary!r} computes, which can expose single nodes of a small site."
 
 

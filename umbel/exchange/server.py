@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from umbel.errors import RunError, UploadError
+from umbel.estimators.receipts import RECEIPTS, SLOTS, as_filter, receipts
 from umbel.estimators.screening import sketch, suspects
 from umbel.estimators.summary import Summary
 from umbel.estimators.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
@@ -31,6 +32,7 @@ class Group:
     totals: RunningTotals = field(default_factory=RunningTotals)
     reach: float = 0  # No total is larger than this.
     summaries: dict[str, Summary] = field(default_factory=dict)  # Kept only for a rule that is not additive.
+    receipts: np.ndarray = field(default_factory=lambda: np.zeros(SLOTS, int))
     sketches: dict[str, Summary] = field(default_factory=dict)
 
 
@@ -76,6 +78,7 @@ class Server:
             group.reach += max(map(magnitude, named_arrays(terms).values())) / ONE
         if isinstance(content, Summary) and content.prototypes.size:
             group.sketches[upload.site] = sketch(content)
+            group.receipts += receipts(content)
 
     def finish(self, quorum: int) -> Model:
         """The model, if at least `quorum` sites sent valid uploads that agree."""
@@ -90,7 +93,8 @@ class Server:
                 summary = self._solve(self.rule, protocol, group, classes)
             else:
                 summary = self.rule.aggregate([group.summaries[site] for site in sorted(group.sites)])
-            summary = replace(summary, prototypes=summary.prototypes.astype(np.float32))
+        extras = {**summary.extras, RECEIPTS: as_filter(group.receipts)}
+        summary = Summary(summary.classes, summary.counts, summary.prototypes.astype(np.float32), extras)
         try:
             check_summary(summary, exact_counts=False)
         except UploadError as error:
@@ -140,6 +144,7 @@ class Server:
 
             total = unmasked(total)
         sums, extras = total.table / ONE, {name: values / ONE for name, values in total.extras.items()}
+        group.receipts += extras.pop(RECEIPTS, np.zeros(SLOTS)) > 0  # Masked uploads bring their own.
         if epsilon := rule.method.epsilon:
             draws = 1 if protocol.roster else len(group.sites)
             noise = noise_scale(epsilon, rule.method.delta) * np.sqrt(draws)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from umbel.errors import DataError, PolicyError, SettingsError
+from umbel.estimators.receipts import RECEIPTS, receipts
 from umbel.estimators.scores import Prediction
 from umbel.estimators.summary import Summary, held_classes
 from umbel.estimators.totals import Totals
@@ -86,10 +87,11 @@ class Site:
         labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
         return replace(graph, labels=labels, classes=classes)
 
-    def predict(self, model: Model, rule: Rule) -> Prediction:
+    def predict(self, model: Model, rule: Rule, *, with_gain: bool = False) -> Prediction:
         if difference := model.protocol.space.difference(self.graph.space):
             raise DataError(f"{self.graph.name} does not have the model's features: {difference}.")
-        return Prediction.of(self.graph.ids, rule.predict(model.summary, self.graph.for_training()))
+        scores = rule.predict(model.summary, self.graph.for_training())
+        return replace(Prediction.of(self.graph.ids, scores), gain=scores.gain() if with_gain else None)
 
     def tally(self, prediction: Prediction, method: Method) -> Tally | None:
         """Totals over the test nodes. They carry no noise, so under a privacy budget they are withheld."""
@@ -144,7 +146,8 @@ class Site:
             raise SettingsError(
                 "Masks need --round: a name that all sites agree on and have not used before."
             )
-        totals = Totals.of(summary.classes, rule.terms(summary), summary.extras, sharers).over(method.classes)
+        extras = {} if method.epsilon else {**summary.extras, RECEIPTS: receipts(summary)}
+        totals = Totals.of(summary.classes, rule.terms(summary), extras, sharers).over(method.classes)
         if method.epsilon:  # Under masks only the sum is seen, so each site adds its share of the variance.
             totals = add_noise(totals, noise_scale(method.epsilon, method.delta) / np.sqrt(sharers))
         binding = hashlib.sha256(json.dumps(asdict(protocol)).encode()).digest()

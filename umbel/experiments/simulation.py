@@ -9,6 +9,7 @@ import numpy as np
 
 from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
+from umbel.estimators.adaptive import alone_scores
 from umbel.estimators.scores import Prediction
 from umbel.exchange.outcome import Outcome
 from umbel.experiments.local import Engine, run_locally
@@ -17,7 +18,7 @@ from umbel.experiments.scenario import Scenario
 from umbel.experiments.scoring import NO_PREDICTION, Labelling, score, site_records
 from umbel.experiments.views import confusion, node_map, sent_in_words
 from umbel.files import check_writable
-from umbel.graph import UNLABELLED, Graph
+from umbel.graph import UNLABELLED, Graph, Split
 from umbel.provenance import data_hash, versions
 from umbel.rules import TrainedRule, find_rule
 from umbel.settings import Method, Settings
@@ -109,7 +110,13 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
 def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch) -> Labelling:
     graph, rule = scenario.graph, find_rule(scenario.settings.method)
     if isinstance(rule, TrainedRule) and not rule.has_global_model:
-        return Labelling.gather(scenario, {})
+        """A site with no label predicts nothing."""
+    method, predictions = scenario.settings.method, {}
+    for site in scenario.sites():
+        if len(site.graph.labelled(Split.TRAIN)):
+            scores = alone_scores(site.graph.for_training(), method.alpha, method.hops)
+            predictions[site.name] = Prediction.of(site.graph.ids, scores)
+    return Labelling.gather(scenario, predictions)
     unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
     with stopwatch("readout"):
         scores = rule.predict(outcome.model.summary, unlabelled)
@@ -118,7 +125,13 @@ def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch
 
 
 def _label_alone(scenario: Scenario) -> Labelling:
-    return Labelling.gather(scenario, {})
+    """A site with no label predicts nothing."""
+    method, predictions = scenario.settings.method, {}
+    for site in scenario.sites():
+        if len(site.graph.labelled(Split.TRAIN)):
+            scores = alone_scores(site.graph.for_training(), method.alpha, method.hops)
+            predictions[site.name] = Prediction.of(site.graph.ids, scores)
+    return Labelling.gather(scenario, predictions)
 
 
 def _score_paper(scenario: Scenario) -> dict[str, float | None]:

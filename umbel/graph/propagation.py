@@ -45,6 +45,28 @@ class Walk:
             smoothed += kept
         return smoothed
 
+    def smooth_symmetric(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
+        """The same with D^-½ (A + I) D^-½ in place of P, which gives hubs less say over their neighbours."""
+        root = np.sqrt(self._share)
+        smoothed = self.smooth(values * root, alpha, hops)
+        smoothed /= root
+        return smoothed
+
+    def neighbourhood(self, values: np.ndarray) -> np.ndarray:
+        """The neighbours' mean, scaled up a little where it averages many and so is less noisy."""
+        return self._step(values, self.neighbourhood_weight, 0, values, loop=False)
+
+    def neighbourhood_transposed(self, values: np.ndarray) -> np.ndarray:
+        sent = values * self.neighbourhood_weight
+        if not self._symmetric:
+            return self._adjacency.T @ sent
+        return self._step(sent, np.ones_like(self.degree), 0, sent, loop=False)
+
+    @cached_property
+    def neighbourhood_weight(self) -> np.ndarray:
+        degree = np.maximum(self.degree, 1)
+        return degree**-0.75 / np.mean(degree**0.25)
+
     def neighbour_mean(self, values: np.ndarray) -> np.ndarray:
         """The mean over each node's neighbours, without the node itself; zero where it has none."""
         weight = 1 / np.maximum(self.degree, 1)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from umbel.errors import UploadError
+from umbel.estimators.adaptive import adaptive_scores
 from umbel.estimators.cosine import cosine_scores
 from umbel.estimators.scores import Scores
 from umbel.estimators.summary import Summary, smoothed_prototypes
@@ -56,7 +57,9 @@ class Rule:
 
     def predict(self, model: Summary, site: Graph) -> Scores:
         """Score every node. `site` keeps its training labels, which never leave it."""
-        return cosine_scores(model, site, self.method.alpha, self.method.hops)
+        if self.method.readout == "cosine":
+            return cosine_scores(model, site, self.method.alpha, self.method.hops)
+        return adaptive_scores(model, site, self.method.alpha, self.method.upload_hops)
 
 
 class AdditiveRule(Rule):

@@ -1,0 +1,57 @@
+"""Two solvers that see a symmetric matrix only through its products, so that it is never formed."""
+
+import hashlib
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+Operator = Callable[[np.ndarray], np.ndarray]
+
+
+@lru_cache(maxsize=2)
+def probes(rows: int, columns: int) -> np.ndarray:
+    """Random signs that are the same at every site and in every release: they come from SHAKE-128."""
+    stream = hashlib.shake_128(b"umbel probes").digest(rows * columns // 8 + 1)
+    bits = np.unpackbits(np.frombuffer(stream, np.uint8), count=rows * columns)
+    return (2 * bits.astype(np.float32) - 1).reshape(rows, columns)
+
+
+def nystrom(probe: np.ndarray, product: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The leading eigenvectors (F, r) and eigenvalues (r,) of Σ, from `probe` and Σ @ probe."""
+    values, vectors = _positive_part(probe.T @ product)
+    factor = product @ (vectors / np.sqrt(values))  # Σ ≈ factor @ factorᵀ
+    values, vectors = _positive_part(factor.T @ factor)
+    return factor @ (vectors / np.sqrt(values)), values
+
+
+def leading_eigenpairs(covariance: Operator, size: int, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nyström's method after one power step. It is exact if `rank` reaches `size`."""
+    if rank >= size:
+        values, vectors = _positive_part(covariance(np.eye(size, dtype=np.float32)))
+        return vectors, values
+    rough = covariance(probes(size, rank))
+    values, vectors = _positive_part(rough.T.astype(float) @ rough, floor=1e-10)
+    basis = rough @ (vectors / np.sqrt(values))
+    return nystrom(basis, covariance(basis))
+
+
+def conjugate_gradients(matrix: Operator, targets: np.ndarray, steps: int) -> np.ndarray:
+    """Approach the solution of matrix(W) = targets, for all columns at once."""
+    solution, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
+    size = np.vecdot(residual, residual, axis=0) + 1e-30
+    for _ in range(steps):
+        image = matrix(direction)
+        step = size / (np.vecdot(direction, image, axis=0) + 1e-30)
+        solution += step * direction
+        residual -= step * image
+        size, earlier = np.vecdot(residual, residual, axis=0) + 1e-30, size
+        direction = residual + (size / earlier) * direction
+    return solution
+
+
+def _positive_part(matrix: np.ndarray, floor: float = 1e-6) -> tuple[np.ndarray, np.ndarray]:
+    """A symmetric matrix's eigenvalues and eigenvectors, without those that are lost in rounding."""
+    values, vectors = np.linalg.eigh(matrix.astype(float))
+    kept = values > max(floor * values.max(initial=0), 1e-30)
+    return values[kept].astype(np.float32), vectors[:, kept].astype(np.float32)

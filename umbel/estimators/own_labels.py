@@ -1,0 +1,98 @@
+"""A site's own labels: put into a model, and taken out again a fold at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.estimators.linear import probes
+from umbel.estimators.receipts import received
+from umbel.estimators.summary import Summary, held_classes, smoothed_prototypes
+from umbel.graph import Graph
+from umbel.graph.classes import class_key, match_classes
+from umbel.graph.propagation import Walk
+from umbel.graph.unit_rows import UnitRows
+
+FOLDS = 5
+ENOUGH_HELD_OUT = 500  # No further fold is run once this many labels have been held out,
+LARGEST_FOLD = 2000  # and no fold is larger than this.
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    held_out: np.ndarray  # Positions in `OwnLabels.nodes`. The last fold holds out none.
+    kept: np.ndarray  # The others.
+    model: Summary  # The model as it would be without the held-out labels.
+
+
+class OwnLabels:
+    """The labelled nodes of a graph, and `model` with all of them counted exactly once.
+
+    With no model, that is the site's own prototypes. `alpha` and `hops` are those of the upload.
+    """
+
+    def __init__(self, model: Summary | None, graph: Graph, alpha: float, hops: int) -> None:
+        self.rows, self.walk, self._smoothing = UnitRows(graph.features), Walk(graph), (alpha, hops)
+        held, nodes, labels = held_classes(graph)
+        self.model = _merged(model, smoothed_prototypes(graph, alpha, hops))
+        labels = match_classes(held, self.model.classes)[labels]
+        # Folds take every fifth node, in an order that mixes the classes and ignores the order of rows.
+        arbitrary = self.walk.smooth(self.rows.times(probes(graph.space.width, 1)), 0.5, 2)[nodes, 0]
+        order = np.lexsort((np.sin(50 * arbitrary).round(3), labels))
+        self.nodes, self.labels = nodes[order], labels[order]
+
+    def one_hot(self, which: np.ndarray) -> np.ndarray:
+        """(N, C), with a 1 for each of these labels."""
+        members = np.zeros((len(self.rows.scale), len(self.model.classes)), np.float32)
+        members[self.nodes[which], self.labels[which]] = 1
+        return members
+
+    def folds(self) -> Iterator[Fold]:
+        """The folds to cross-validate on. One label alone cannot be held out."""
+        everything, model = np.arange(len(self.nodes)), self.model
+        stride = max(FOLDS, -(-len(everything) // LARGEST_FOLD))
+        count = min(stride, len(everything), -(-ENOUGH_HELD_OUT * stride // max(len(everything), 1)))
+        for first in range(count if len(everything) > 1 else 0):
+            held_out = everything[first::stride]
+            members = self.one_hot(held_out)
+            sums = self.rows.sums(self.walk.smooth_transposed(members, *self._smoothing))
+            counts = np.maximum(model.counts - members.sum(axis=0), 0)[:, None]
+            prototypes = (model.counts[:, None] * model.prototypes - sums) / np.maximum(counts, 1e-6)
+            prototypes = np.where(counts > 0.01, prototypes, model.mean).astype(np.float32)
+            rest = Summary(model.classes, counts[:, 0], prototypes, model.extras)
+            yield Fold(held_out, np.delete(everything, held_out), rest)
+
+    def whole(self) -> Fold:
+        return Fold(np.arange(0), np.arange(len(self.nodes)), self.model)
+
+
+def _merged(model: Summary | None, own: Summary) -> Summary:
+    """The model, with whichever of the site's classes it withheld or never sent."""
+    if model is None:
+        return own
+    spelling = {class_key(name): name for name in (*own.classes, *model.classes)}
+    classes = tuple(spelling[key] for key in sorted(spelling))
+    counts, sums = np.zeros(len(classes)), np.zeros((len(classes), own.prototypes.shape[1]))
+    theirs, ours = match_classes(model.classes, classes), match_classes(own.classes, classes)
+    counts[theirs], sums[theirs] = model.counts, model.counts[:, None] * model.prototypes
+    own_sums = own.counts[:, None] * own.prototypes
+    if model.noise:  # Take the site's share out, so that it can go back in without the noise.
+        counts[ours], sums[ours] = np.maximum(counts[ours] - own.counts, 0), sums[ours] - own_sums
+        worth = worth_of(counts, model.noise, sums.shape[1])
+        counts, sums = counts * worth, sums * worth[:, None]
+    new = ~(received(model, own) & (counts[ours] >= own.counts))
+    counts[ours[new]] += own.counts[new]
+    sums[ours[new]] += own_sums[new]
+    prototypes = sums / np.maximum(counts, 1e-6)[:, None]
+    return Summary(classes, counts, prototypes.astype(np.float32), model.extras)
+
+
+def worth_of(counts: np.ndarray, noise: float, width: int) -> np.ndarray:
+    """What a label behind a noisy prototype is worth, against an exact one.
+
+    A mean of n unit rows is off by about 1 / n in squared length, and the noise adds F σ² / n².
+    """
+    return counts / (counts + NOISE_SHARE * width * noise**2)
+
+
+NOISE_SHARE = 1.0

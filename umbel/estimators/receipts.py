@@ -1,0 +1,41 @@
+"""How a site can tell whether its own labels are already in a model.
+
+It must know: otherwise it would count them twice, or cross-validate on labels that the model has seen.
+A model carries a Bloom filter with an entry for each prototype that went into it. An entry is a hash
+of the class, its count and the signs of a few projections, so rounding does not change it.
+"""
+
+import hashlib
+
+import numpy as np
+
+from umbel.estimators.linear import probes
+from umbel.estimators.summary import Summary
+from umbel.graph.classes import class_key
+
+RECEIPTS = "receipts"
+SLOTS = 4096
+SIGNS = 16
+
+
+def receipts(summary: Summary) -> np.ndarray:
+    """(SLOTS,) counters, which add up over sites, under masks too."""
+    return np.bincount(_slots(summary).ravel(), minlength=SLOTS)
+
+
+def as_filter(counters: np.ndarray) -> np.ndarray:
+    return np.packbits(counters > 0)
+
+
+def received(model: Summary, own: Summary) -> np.ndarray:
+    """For each of a site's classes, whether the model holds that very prototype."""
+    if RECEIPTS not in model.extras:
+        return np.zeros(len(own.classes), bool)
+    return np.unpackbits(model.extras[RECEIPTS].astype(np.uint8), count=SLOTS)[_slots(own)].all(axis=1)
+
+
+def _slots(summary: Summary) -> np.ndarray:
+    signs = summary.prototypes @ probes(summary.prototypes.shape[1], SIGNS) > 1e-6
+    entries = zip(map(class_key, summary.classes), summary.counts.tolist(), signs.tolist(), strict=True)
+    digests = b"".join(hashlib.shake_128(ascii(entry).encode()).digest(8) for entry in entries)
+    return np.frombuffer(digests, "<u2").reshape(-1, 4) % SLOTS

@@ -1,0 +1,113 @@
+"""Carry a model's prototypes onto a graph, using its edges and features but none of its labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from umbel.estimators.linear import conjugate_gradients
+from umbel.estimators.scores import softmax, standardized
+from umbel.estimators.separation import separation
+from umbel.estimators.summary import Summary
+from umbel.estimators.whitening import fit_metric
+from umbel.graph.propagation import Walk
+from umbel.graph.unit_rows import UnitRows
+
+PRIOR_WEIGHT = 0.4  # Of the log of a class's share, beside scores of unit variance.
+PRIOR_LABELS = 5  # Added to each class's count.
+ALIKE = 0.25  # Neighbours' scores follow a node's own at least this closely on a homophilous graph.
+INFORMATIVE = 0.35  # A node's scores follow its neighbours' mean at least this closely if smoothing helps.
+SELF_TRAINING_LABELS = 100  # Per class. With more, the graph's own guesses have nothing to add.
+
+
+@dataclass(frozen=True)
+class Edges:
+    """What the scores at the two ends of an edge say about each other."""
+
+    likeness: float  # The slope of the neighbours' mean on a node's score.
+    information: float  # The slope of a node's score on its neighbours' mean.
+    degree: float
+
+    @property
+    def smoothing(self) -> tuple[float, int]:
+        """α and T. The more noise is left after averaging over neighbours once, the further to go."""
+        if self.likeness < ALIKE and self.information < INFORMATIVE:
+            return 0.0, 0
+        noise = max(1 - self.likeness, 0.01) / self.degree
+        alpha = float(np.clip(0.9 + 0.14 * np.log(noise / 0.1), 0.5, 0.9))
+        return alpha, max(2, round(1 / (1 - alpha)) - 1)
+
+
+class Transfer:
+    """The metric and the smoothing that suit one model on one graph.
+
+    They are then applied to that model, or to the same model less some labels, for cross-validation.
+    """
+
+    def __init__(self, model: Summary, rows: UnitRows, walk: Walk) -> None:
+        self.rows, self.walk = rows, walk
+        self.metric = fit_metric(
+            model, rows, walk.smooth(rows.times(model.directions), 0.5, 2).argmax(axis=1)
+        )
+        affinity = self.affinity(model)
+        self.edges = _measure_edges(affinity, walk)
+        apart = separation(model, rows, self.metric)
+        # For Gaussian classes, log-odds are the standardised score times the separation. Smoothing adds to it.
+        self.sharpness = 0.7 * apart + (min(apart, 0.5) if self.edges.smoothing[1] else 0)
+
+    def affinity(self, model: Summary) -> np.ndarray:
+        """(N, C), of unit variance: each node's offset from the mean, along each class's direction."""
+        offsets = np.ascontiguousarray((model.prototypes - model.mean).T, np.float32)
+        weights = self.metric(offsets)
+        lengths = np.sqrt(np.maximum(np.vecdot(offsets, weights, axis=0), 1e-20))
+        weights /= lengths
+        scores = self.rows.times(weights)
+        scores -= (model.mean @ weights + 0.1 * lengths).astype(np.float32)
+        return standardized(scores)
+
+    def belief(self, model: Summary, affinity: np.ndarray) -> np.ndarray:
+        """(N, C): the affinity, improved by whatever the edges and the unlabelled nodes offer."""
+        belief = self._smoothed(model, affinity)
+        if self.edges.likeness >= ALIKE and model.counts.mean() <= SELF_TRAINING_LABELS:
+            belief = self._smoothed(model, self.affinity(self._self_trained(model, softmax(3 * belief))))
+        elif self.edges.likeness < ALIKE and self.edges.degree:
+            belief += self._from_neighbours(softmax(3 * belief))
+        return belief
+
+    def _self_trained(self, model: Summary, guesses: np.ndarray) -> Summary:
+        """Move each prototype part of the way to the mean of the nodes that seem to be of its class."""
+        sizes = guesses.sum(axis=0)[:, None] + 1e-6
+        trust = 0.4 * sizes / (sizes + 5 * model.counts[:, None])
+        prototypes = (1 - trust) * model.prototypes + trust * self.rows.sums(guesses) / sizes
+        return Summary(model.classes, model.counts, prototypes)
+
+    def _smoothed(self, model: Summary, affinity: np.ndarray) -> np.ndarray:
+        prior = (model.counts + PRIOR_LABELS) / (model.counts + PRIOR_LABELS).sum()
+        smoothed = standardized(self.walk.smooth_symmetric(affinity, *self.edges.smoothing))
+        smoothed += (PRIOR_WEIGHT * np.log(prior)).astype(np.float32)
+        return smoothed
+
+    def _from_neighbours(self, guesses: np.ndarray) -> np.ndarray:
+        """Regress the guesses on the neighbours' features, which can reveal a class without sharing it."""
+        rows, walk, weights = self.rows, self.walk, self.metric.weights
+        guesses -= guesses.mean(axis=0)
+
+        def forwards(vectors: np.ndarray) -> np.ndarray:
+            scores = walk.neighbourhood(rows.times(weights * vectors))
+            return scores - scores.mean(axis=0)
+
+        def backwards(scores: np.ndarray) -> np.ndarray:
+            return weights * rows.sums(walk.neighbourhood_transposed(scores)).T / len(scores)
+
+        ridge = np.float32(1e-4 + 0.2 / len(guesses))
+        fit = conjugate_gradients(lambda v: backwards(forwards(v)) + ridge * v, backwards(guesses), steps=10)
+        return forwards(fit) * (2.5 * guesses.shape[1] ** 0.5)
+
+
+def _measure_edges(affinity: np.ndarray, walk: Walk) -> Edges:
+    linked = walk.degree > 0
+    if not linked.any():
+        return Edges(0, 0, 0)
+    around = walk.neighbour_mean(affinity)
+    shared = np.vecdot(affinity, around).sum()
+    slopes = (float(shared / (np.vecdot(each, each) @ linked[:, 0] + 1e-9)) for each in (affinity, around))
+    return Edges(*slopes, degree=float(walk.degree[linked].mean()))
