@@ -77,7 +77,7 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
     methods, alone = [{"name": _title(settings), **chosen}], None
     if settings.compare:
         with stopwatch("compare"):
-            alone = _label_alone(scenario)
+            alone = label_alone(scenario)
             methods += [
                 {"name": "SPEAR as published", **_score_paper(scenario)},
                 {"name": "each site alone", **_score(scenario, alone, None)},
@@ -110,13 +110,7 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
 def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch) -> Labelling:
     graph, rule = scenario.graph, find_rule(scenario.settings.method)
     if isinstance(rule, TrainedRule) and not rule.has_global_model:
-        """A site with no label predicts nothing."""
-    method, predictions = scenario.settings.method, {}
-    for site in scenario.sites():
-        if len(site.graph.labelled(Split.TRAIN)):
-            scores = alone_scores(site.graph.for_training(), method.alpha, method.hops)
-            predictions[site.name] = Prediction.of(site.graph.ids, scores)
-    return Labelling.gather(scenario, predictions)
+        return Labelling.gather(scenario, {})
     unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
     with stopwatch("readout"):
         scores = rule.predict(outcome.model.summary, unlabelled)
@@ -124,7 +118,7 @@ def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch
     return Labelling.whole(graph, Prediction.of(graph.ids, scores))
 
 
-def _label_alone(scenario: Scenario) -> Labelling:
+def label_alone(scenario: Scenario) -> Labelling:
     """A site with no label predicts nothing."""
     method, predictions = scenario.settings.method, {}
     for site in scenario.sites():

@@ -14,7 +14,7 @@ from umbel.estimators.metrics import accuracy
 from umbel.experiments.result import Result
 from umbel.experiments.scenario import Scenario
 from umbel.experiments.scoring import score
-from umbel.experiments.simulation import _label_alone, engine_for, run_scenario
+from umbel.experiments.simulation import engine_for, label_alone, run_scenario
 from umbel.graph import Graph, Split
 from umbel.provenance import data_hash
 from umbel.rules import find_rule
@@ -52,7 +52,7 @@ class Bench:
         scenario, stopwatch = self._draw(run), Stopwatch()
         if run.alone:
             with stopwatch("alone"):
-                labelling = None if scenario.settings.unseen else _label_alone(scenario)
+                labelling = None if scenario.settings.unseen else label_alone(scenario)
             return {
                 **score(scenario.graph, labelling, None),
                 "seconds": stopwatch.total,
