@@ -12,9 +12,8 @@ from umbel.estimators.whitening import fit_metric
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 
-PRIOR_WEIGHT = 0.4  # Of the log of a class's share, beside scores of unit variance.
 PRIOR_LABELS = 5  # Added to each class's count.
-ALIKE = 0.25  # Neighbours' scores follow a node's own at least this closely on a homophilous graph.
+ALIKE = 0.33  # Neighbours' scores follow a node's own at least this closely on a homophilous graph.
 INFORMATIVE = 0.35  # A node's scores follow its neighbours' mean at least this closely if smoothing helps.
 SELF_TRAINING_LABELS = 100  # Per class. With more, the graph's own guesses have nothing to add.
 
@@ -25,12 +24,14 @@ class Edges:
 
     likeness: float  # The slope of the neighbours' mean on a node's score.
     information: float  # The slope of a node's score on its neighbours' mean.
+    likeness_at_two_hops: float
     degree: float
 
     @property
     def smoothing(self) -> tuple[float, int]:
         """α and T. The more noise is left after averaging over neighbours once, the further to go."""
-        if self.likeness < ALIKE and self.information < INFORMATIVE:
+        fades = self.likeness > self.likeness_at_two_hops  # Faint homophily still fades with distance.
+        if self.likeness < ALIKE and not (fades and self.information >= INFORMATIVE):
             return 0.0, 0
         noise = max(1 - self.likeness, 0.01) / self.degree
         alpha = float(np.clip(0.9 + 0.14 * np.log(noise / 0.1), 0.5, 0.9))
@@ -61,7 +62,7 @@ class Transfer:
         lengths = np.sqrt(np.maximum(np.vecdot(offsets, weights, axis=0), 1e-20))
         weights /= lengths
         scores = self.rows.times(weights)
-        scores -= (model.mean @ weights + 0.1 * lengths).astype(np.float32)
+        scores -= (model.mean @ weights + 0.05 * lengths).astype(np.float32)
         return standardized(scores)
 
     def belief(self, model: Summary, affinity: np.ndarray) -> np.ndarray:
@@ -70,20 +71,20 @@ class Transfer:
         if self.edges.likeness >= ALIKE and model.counts.mean() <= SELF_TRAINING_LABELS:
             belief = self._smoothed(model, self.affinity(self._self_trained(model, softmax(3 * belief))))
         elif self.edges.likeness < ALIKE and self.edges.degree:
-            belief += self._from_neighbours(softmax(3 * belief))
+            belief += self._from_neighbours(softmax(1.5 * belief))
         return belief
 
     def _self_trained(self, model: Summary, guesses: np.ndarray) -> Summary:
         """Move each prototype part of the way to the mean of the nodes that seem to be of its class."""
         sizes = guesses.sum(axis=0)[:, None] + 1e-6
-        trust = 0.4 * sizes / (sizes + 5 * model.counts[:, None])
+        trust = 0.5 * sizes / (sizes + 5 * model.counts[:, None])
         prototypes = (1 - trust) * model.prototypes + trust * self.rows.sums(guesses) / sizes
         return Summary(model.classes, model.counts, prototypes)
 
     def _smoothed(self, model: Summary, affinity: np.ndarray) -> np.ndarray:
         prior = (model.counts + PRIOR_LABELS) / (model.counts + PRIOR_LABELS).sum()
         smoothed = standardized(self.walk.smooth_symmetric(affinity, *self.edges.smoothing))
-        smoothed += (PRIOR_WEIGHT * np.log(prior)).astype(np.float32)
+        smoothed += (0.7 / max(self.sharpness, 0.3) * np.log(prior)).astype(np.float32)
         return smoothed
 
     def _from_neighbours(self, guesses: np.ndarray) -> np.ndarray:
@@ -98,16 +99,23 @@ class Transfer:
         def backwards(scores: np.ndarray) -> np.ndarray:
             return weights * rows.sums(walk.neighbourhood_transposed(scores)).T / len(scores)
 
-        ridge = np.float32(1e-4 + 0.2 / len(guesses))
+        ridge = np.float32(2e-5 + 0.02 / len(guesses))
         fit = conjugate_gradients(lambda v: backwards(forwards(v)) + ridge * v, backwards(guesses), steps=10)
-        return forwards(fit) * (2.5 * guesses.shape[1] ** 0.5)
+        return forwards(fit) * (5 * guesses.shape[1] ** 0.5)
 
 
 def _measure_edges(affinity: np.ndarray, walk: Walk) -> Edges:
-    linked = walk.degree > 0
+    linked = walk.degree[:, 0] > 0
     if not linked.any():
-        return Edges(0, 0, 0)
+        return Edges(0, 0, 0, 0)
     around = walk.neighbour_mean(affinity)
-    shared = np.vecdot(affinity, around).sum()
-    slopes = (float(shared / (np.vecdot(each, each) @ linked[:, 0] + 1e-9)) for each in (affinity, around))
-    return Edges(*slopes, degree=float(walk.degree[linked].mean()))
+    squares, shared = np.vecdot(affinity, affinity), float(np.vecdot(affinity, around).sum())
+    # Two steps may end where they began, and those walks are left out.
+    returns = walk.neighbour_mean(1 / np.maximum(walk.degree, 1))[:, 0]
+    further = np.vecdot(affinity, walk.neighbour_mean(around)).sum() - returns @ squares
+    return Edges(
+        likeness=shared / float(squares @ linked + 1e-9),
+        information=shared / float(np.vecdot(around, around).sum() + 1e-9),
+        likeness_at_two_hops=float(further / (squares @ (linked - returns) + 1e-9)),
+        degree=float(walk.degree[linked].mean()),
+    )

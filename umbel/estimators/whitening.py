@@ -59,7 +59,7 @@ def fit_metric(model: Summary, rows: UnitRows, guesses: np.ndarray) -> Metric:
     directions, values = leading_eigenpairs(covariance, width, rank)
     total = float(variance @ weights[:, 0] ** 2)
     # Prototypes and covariance are both estimates; the fewer nodes behind them, the less to whiten.
-    ridge = total * (0.3 / labels + 1 / nodes) + 1e-12
+    ridge = total * (1 / labels + 1 / nodes) + 1e-12
     damping = 1 - (ridge + values.min(initial=total)) / (ridge + values)
     spread = max(total - float(damping @ values), 1e-3 * total)
     return Metric(weights, directions, damping.astype(np.float32)[:, None], spread, float(skew))
@@ -67,7 +67,7 @@ def fit_metric(model: Summary, rows: UnitRows, guesses: np.ndarray) -> Metric:
 
 def _column_weights(size: np.ndarray, variance: np.ndarray, filled: np.ndarray) -> np.ndarray:
     """Favour rare columns a little, as IDF does, and lift any whose units are so small that it would drown."""
-    rarity = (size + 0.3 * size.mean() + 1e-12) ** -0.25 if filled.mean() < 0.5 else np.ones_like(size)
+    rarity = (size + 0.3 * size.mean() + 1e-12) ** -0.2 if filled.mean() < 0.5 else np.ones_like(size)
     units = variance / np.maximum(filled, 1e-9)
     typical = np.average(units, weights=filled + 1e-9)
     lift = np.sqrt(np.clip(0.1 * typical / np.maximum(units, 1e-12), 1, 1e8))
