@@ -1,18 +1,18 @@
 """The ceiling: one GCN, trained on the pooled graph with every edge."""
 
-from typing import Literal
-
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from umbel.baselines.fedavg import FedAvg
+from umbel.baselines.gcn import Optimizer
 from umbel.settings import Settings
 
 
 class Centralised(FedAvg):
     rounds: PositiveInt = 1
     epochs: PositiveInt = 200
-    optimizer: Literal["sgd", "adam"] = "adam"
+    optimizer: Optimizer = "adam"
     rate: PositiveFloat = 0.01
+    decay: NonNegativeFloat = 5e-5
 
     def simulated(self, settings: Settings) -> Settings:
         """One site holds everything. The split depends on the seed alone, so it is that of the other methods."""

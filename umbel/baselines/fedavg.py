@@ -1,14 +1,14 @@
 """FedAvg (McMahan et al., arXiv 1602.05629) on a GCN, and the base of the other baselines."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from flwr.serverapp import strategy as flower
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from umbel.baselines.gcn import Gcn, Penalty, Schedule, initial_weights
+from umbel.baselines.gcn import Gcn, Optimizer, Penalty, Schedule, initial_weights
 from umbel.estimators.scores import Scores
 from umbel.estimators.summary import Summary
 from umbel.graph import Graph
@@ -25,7 +25,7 @@ class FedAvg(TrainedRule):
 
     epochs: PositiveInt = 3
     hidden: PositiveInt = 64
-    optimizer: Literal["sgd", "adam"] = "sgd"
+    optimizer: Optimizer = "sgd"
     rate: PositiveFloat = 0.3
     decay: NonNegativeFloat = 5e-4
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5

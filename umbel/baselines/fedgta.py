@@ -1,7 +1,7 @@
 """FedGTA (Li et al., arXiv 2401.11755): each site gets the mean of the sites that resemble it.
 
 A site propagates its soft labels Ŷ along its edges. Moments of Ŷ say which sites are alike, and its
-smoothing confidence, Σ degree · (1/e + Ŷ log Ŷ), weights it. The constants are those of OpenFGL. For the
+smoothing confidence, Σ degree · (1/e + Ŷ log Ŷ), weights it. α, hops and orders follow OpenFGL. For the
 full graph, which no site holds, the model is the mean of all sites.
 """
 
@@ -26,7 +26,7 @@ ALPHA, HOPS, ORDERS = 0.5, 5, 10
 
 
 class FedGta(FedAvg):
-    threshold: Annotated[float, Field(ge=-1, le=1)] = 0.5  # The cosine above which two sites are alike.
+    threshold: Annotated[float, Field(ge=-1, le=1)] = 0.1  # The cosine above which two sites are alike.
     personal: bool = True
 
     def strategy(self) -> flower.Strategy:

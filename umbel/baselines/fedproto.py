@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from umbel.baselines.fedavg import FedAvg, network, weights_in
-from umbel.baselines.gcn import Tensor, torch
+from umbel.baselines.gcn import Optimizer, Tensor, torch
 from umbel.errors import SettingsError
 from umbel.estimators.scores import Scores
 from umbel.estimators.summary import Summary
@@ -24,6 +24,8 @@ class FedProto(FedAvg):
     """Sites send class sums and counts over their number of labels. FedAvg's mean of those gives the prototypes."""
 
     pull: NonNegativeFloat = 1.0  # λ
+    optimizer: Optimizer = "adam"
+    rate: PositiveFloat = 0.01
     has_global_model = False
 
     def initial(self, width: int, classes: int) -> Arrays:

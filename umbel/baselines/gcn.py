@@ -25,6 +25,7 @@ with needs_extra("gnn"):
     from torch.optim.sgd import sgd
 
 DENSE_FROM = 0.05  # Above this share of non-zero cells, a dense product is the faster one.
+Optimizer = Literal["adam", "sgd"]
 Arrays = dict[str, np.ndarray]
 Penalty = Callable[[Mapping[str, Tensor], Tensor], Tensor]  # Of the weights and the hidden layer.
 
@@ -33,9 +34,9 @@ Penalty = Callable[[Mapping[str, Tensor], Tensor], Tensor]  # Of the weights and
 class Schedule:
     epochs: int = 200
     rate: float = 0.01
-    decay: float = 5e-4
+    decay: float = 5e-5
     dropout: float = 0.5
-    optimizer: Literal["adam", "sgd"] = "adam"
+    optimizer: Optimizer = "adam"
 
 
 def initial_weights(width: int, hidden: int, classes: int, seed: int) -> Arrays:

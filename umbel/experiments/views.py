@@ -94,6 +94,6 @@ def _ring_map(prototypes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndar
     ring = np.column_stack([np.cos(angles), np.sin(angles)])
     axes = centred.T @ (np.linalg.pinv(gram, rtol=1e-6, hermitian=True) @ ring)
     if len(gram) < 3:  # So few prototypes span no plane, so a random direction spreads the nodes out.
-        axes[:, 1] = rng.normal(scale=0.4, size=len(centre))
+        axes[:, 1] = rng.normal(scale=np.sqrt(np.mean(axes[:, 0] ** 2)) or 1, size=len(centre))
         axes[:, 1] -= axes[:, 0] * (axes[:, 0] @ axes[:, 1]) / max(axes[:, 0] @ axes[:, 0], 1e-12)
     return axes.astype(np.float32), centre @ axes

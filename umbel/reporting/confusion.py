@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from umbel.reporting.figures import clipped
 from umbel.reporting.markup import Html, tag
-from umbel.reporting.page import BAD, FAINT, GOOD, INK, RULE, UPRIGHT_UP_TO, picture
+from umbel.reporting.page import BAD, FAINT, GOOD, INK, LETTER, RULE, UPRIGHT_UP_TO, picture
 
 MOST_CLASSES = 60
 NAME_LENGTH = 22
@@ -18,7 +18,7 @@ def confusion_picture(cells: Sequence[Sequence[int]], classes: Sequence[str]) ->
         totals[true] += count
     shown = sorted(sorted(range(len(classes)), key=lambda index: -totals[index])[:MOST_CLASSES])
     names = [clipped(classes[index], NAME_LENGTH) for index in shown]
-    step, margin = max(22, 360 // len(shown)), 16 + 7 * max(map(len, names))
+    step, margin = max(22, 360 // len(shown)), 16 + LETTER * max(map(len, names))
     start = {index: margin + step * place for place, index in enumerate(shown)}
     side = step * len(shown)
     marks = [tag("rect", x=margin, y=margin, width=side, height=side, fill="none", stroke=RULE)]

@@ -116,8 +116,9 @@ def _gain_block(gain: float, reach: float) -> tuple[float, str, None]:
 
 def _map(layout: Record, classes: list[str]) -> Html:
     note = (
-        f"A linear map that sets the global prototypes (diamonds) on a ring. Circles are the local prototypes of "
-        f"{counted(layout['sites'], 'site')}, and dots are {len(layout['nodes']):,} of their nodes, by true class."
+        "A linear map that sets the global prototypes (diamonds) on a ring, and is squeezed outside it. "
+        f"Circles are the local prototypes of {counted(layout['sites'], 'site')}, "
+        f"and dots are {len(layout['nodes']):,} of their nodes, by true class."
     )
     unsent = "" if layout["sent"] else " This strategy sends no prototypes; they are here to place the nodes."
     return section("Map", note + unsent, map_picture(layout, classes))

@@ -30,4 +30,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """Cut from the middle, since long names often differ only in their ends."""
+    end = length // 3
+    return text if len(text) <= length else f"{text[: length - end - 1]}…{text[-end:]}"

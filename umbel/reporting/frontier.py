@@ -7,7 +7,7 @@ from typing import Any
 from umbel.reporting.figures import clipped, counted, duration, percent, size
 from umbel.reporting.markup import Html, tag
 from umbel.reporting.page import FAINT, RULE, colour, picture
-from umbel.reporting.tables import TITLES, label
+from umbel.reporting.tables import TITLES, label, title_of
 
 Record = Mapping[str, Any]
 LEFT, TOP, WIDTH, HEIGHT, GAP, LINE = 44, 44, 330, 300, 28, 19
@@ -45,8 +45,12 @@ def frontier_picture(record: Record) -> Html:
         marks.append(tag("path", d=f"M{LEFT} {y:.1f}h{WIDTH}m{GAP} 0h{WIDTH}", stroke=RULE))
     marks += _names(rows, heights, colours, measure, right)
     for panel, (cost, written) in enumerate(AXES.items()):
-        marks += _panel(rows, heights, colours, cost, written, LEFT + panel * (WIDTH + GAP))
-    return picture(right + 270, TOP + HEIGHT + 50, "Accuracy against time and traffic", marks)
+        left = LEFT + panel * (WIDTH + GAP)
+        marks += _panel(rows, heights, colours, cost, written, left)
+        marks.append(
+            tag("text", title_of(cost, record), x=left + WIDTH / 2, y=TOP + HEIGHT + 38, text_anchor="middle")
+        )
+    return picture(right + 330, TOP + HEIGHT + 50, "Accuracy against time and traffic", marks)
 
 
 def _rows(record: Record, measure: str) -> list[Record]:
@@ -76,7 +80,6 @@ def _panel(
             yield tag(
                 "text", written(10.0**power), x=x, y=TOP + HEIGHT + 18, text_anchor="middle", fill=FAINT
             )
-    yield tag("text", TITLES[cost], x=left + WIDTH / 2, y=TOP + HEIGHT + 38, text_anchor="middle")
     for row, value, y, ink in zip(rows, costs, heights, colours, strict=True):
         x = left + (WIDTH * (log10(value) - low) / (high - low) if value else 0)
         look = {"fill": ink, "stroke": "white"} if value else {"fill": "white", "stroke": ink}

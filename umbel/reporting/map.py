@@ -7,19 +7,20 @@ from typing import Any
 
 from umbel.reporting.figures import clipped
 from umbel.reporting.markup import Html, tag
-from umbel.reporting.page import INK, RULE, UPRIGHT_UP_TO, colour, picture
+from umbel.reporting.page import INK, LETTER, RULE, UPRIGHT_UP_TO, colour, picture
 
-REACH = 1.75  # Points farther out are drawn at this distance.
+REACH = 1.75  # The whole plane outside the ring is drawn smoothly into this radius.
 MOST_NAMES = 80
 
 
 def map_picture(layout: Mapping[str, Any], classes: Sequence[str]) -> Html:
     unit = 110 if len(layout["global"]) <= 15 else 170
     names = [clipped(classes[label], 16) for _, _, label in layout["global"]]
-    half = REACH * unit + 14 + 6.5 * max(map(len, names), default=0)
+    half = REACH * unit + 14 + LETTER * max(map(len, names), default=0)
 
     def place(x: float, y: float) -> tuple[int, int]:
-        scale = unit * REACH / max(hypot(x, y), REACH)
+        radius = max(hypot(x, y), 1)
+        scale = unit * (REACH - (REACH - 1) * radius ** (-1 / (REACH - 1))) / radius
         return round(half + scale * x), round(half - scale * y)
 
     marks = [tag("circle", cx=half, cy=half, r=unit, fill="none", stroke=RULE)]

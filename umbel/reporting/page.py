@@ -6,6 +6,7 @@ from typing import Any
 from umbel.reporting.markup import Html, tag
 
 MOST_ROWS = 1000
+LETTER = 8  # The room that a picture leaves for each character of a name.
 UPRIGHT_UP_TO = 2  # In a picture, a name with more characters may be turned to fit.
 INK, FAINT, RULE, GOOD, BAD = "#1d2430", "#667085", "#e3e6eb", "#1f7a5c", "#c4453c"
 FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
@@ -40,6 +41,7 @@ th {{ position: sticky; top: 0; background: white; color: {FAINT}; font-weight: 
 .bar {{ display: flex; height: 14px; min-width: 160px; }}
 .bar i {{ display: block; }}
 .legend {{ display: flex; flex-wrap: wrap; gap: 2px 14px; margin-bottom: 10px; font-size: 13px; }}
+.legend span {{ overflow-wrap: anywhere; }}
 .legend i {{ display: inline-block; width: 10px; height: 10px; margin-right: 5px; border-radius: 2px; }}
 @media print {{ .scroll {{ max-height: none; }} }}
 """)

@@ -17,14 +17,18 @@ TITLES = {
     "calibration_error_full_graph": "Calibration error on the full graph, %",
     "validation_accuracy": "Accuracy on validation labels, %",
     "seconds": "Time to label every node",
-    "compute_seconds": "Compute time",
     "traffic": "Traffic, both ways",
     "upload_bytes": "Uploads",
     "rounds": "Rounds",
 }
-COSTS = {"seconds": duration, "compute_seconds": duration, "traffic": size, "upload_bytes": size}
+COSTS = {"seconds": duration, "traffic": size, "upload_bytes": size}
 INTERVALS = "Means over seeds. ± is half of a 95% Student interval, and needs two seeds or more."
 MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def title_of(measure: str, record: Record) -> str:
+    cpu = measure == "seconds" and record["grid"]["clock"] == "cpu"
+    return "CPU time to label every node" if cpu else TITLES[measure]
 
 
 def label(row: Record) -> str:
@@ -46,7 +50,7 @@ def measure_tables(record: Record) -> Iterator[tuple[str, list[str], Rows]]:
             cells = [f"{quoted[graph]:g}" if graph in quoted else MISSING for graph in graphs]
             rows.append([f"{source} (quoted)", *cells, *[MISSING] * (1 + overall)])
         if rows:
-            yield TITLES[name], ["", *graphs, *["mean"] * overall, "seeds"], rows
+            yield title_of(name, record), ["", *graphs, *["mean"] * overall, "seeds"], rows
 
 
 def failure_table(record: Record) -> tuple[str, list[str], Rows]:

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from umbel.settings import Method, Settings
 from umbel.stopwatch import Stopwatch
 from umbel.sweeps.grid import Run
 
+CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
 PROTECTION = {"masked", "epsilon", "classes", "round"}  # Drawing a scenario fills these in.
 PER_RUN = (Method.model_fields.keys() - PROTECTION) | {"engine", "preset", "quorum", "deadline"}
 
@@ -29,7 +31,8 @@ PER_RUN = (Method.model_fields.keys() - PROTECTION) | {"engine", "preset", "quor
 class Bench:
     """Holds one graph and one scenario. Give it runs in the order of `Bench.order`."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: str) -> None:
+        self._clock = clock
         self._loaded: tuple[str, Graph, str] | None = None
         self._drawn: tuple[str, Scenario] | None = None
 
@@ -41,21 +44,27 @@ class Bench:
         return graph, settings.model_dump_json(exclude=PER_RUN)
 
     def key(self, run: Run) -> str:
-        """Changes with the settings, the data, a partition file, the strategy's source, and umbel's version."""
-        settings = run.settings
-        files = [Path(name) for name in (settings.partition or "",) if Path(name).is_file()]
-        facts = [settings.model_dump(mode="json"), run.alone, self._load(run)[1], __version__]
-        facts += [_digest(path) for path in (*files, *_sources(settings))]
+        """Changes with the settings, the data, a partition file, a plug-in's source and our version."""
+        settings, data = run.settings.model_dump(mode="json", exclude_defaults=True), self._load(run)[1]
+        files = [Path(run.settings.partition or ""), *_sources(run.settings)]
+        facts = [
+            settings,
+            run.alone,
+            data,
+            self._clock,
+            __version__,
+            [_digest(f) for f in files if f.is_file()],
+        ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 
     def measure(self, run: Run) -> dict[str, Any]:
-        scenario, stopwatch = self._draw(run), Stopwatch()
+        scenario, stopwatch = self._draw(run), Stopwatch(CLOCKS[self._clock])
         if run.alone:
             with stopwatch("alone"):
                 labelling = None if scenario.settings.unseen else label_alone(scenario)
             return {
                 **score(scenario.graph, labelling, None),
-                "seconds": stopwatch.total,
+                "seconds": stopwatch.seconds["alone"],
                 "traffic": 0,
                 "rounds": 0,
             }
@@ -65,7 +74,6 @@ class Bench:
             **{name: value for name, value in record["methods"][0].items() if name != "name"},
             "validation_accuracy": _validation_accuracy(scenario.graph, result),
             "seconds": seconds["exchange"] + seconds.get("readout", 0),
-            "compute_seconds": seconds["compute"],
             "traffic": record["upload_bytes"] + record["download_bytes"],
             "upload_bytes": record["upload_bytes"],
             "rounds": record["rounds"],
@@ -96,8 +104,9 @@ def _validation_accuracy(graph: Graph, result: Result) -> float | None:
 
 
 def _sources(settings: Settings) -> list[Path]:
-    """The files that define the strategy's class and its ancestors."""
-    return [Path(inspect.getfile(kind)) for kind in type(find_rule(settings.method)).__mro__[:-1]]
+    """The files that define a plug-in and those of its ancestors that are not umbel's."""
+    ancestors = type(find_rule(settings.method)).__mro__[:-1]
+    return [Path(inspect.getfile(kind)) for kind in ancestors if not kind.__module__.startswith("umbel.")]
 
 
 def _digest(path: Path) -> str:

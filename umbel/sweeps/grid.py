@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt
 
@@ -61,6 +61,7 @@ class Grid(Options):
     show: list[Measure] = Field(
         ["accuracy_at_sites", "accuracy_full_graph", "seconds", "traffic"], min_length=1
     )
+    clock: Literal["wall", "cpu"] = "wall"  # CPU time changes less with what else the machine is doing.
     settings: dict[str, Any] = Field({})
     methods: dict[str, dict[str, Any]] = Field({"default": {}}, min_length=1)
     quoted: dict[Measure, dict[str, dict[str, float]]] = Field({})  # Published figures, by source and graph.
@@ -87,6 +88,8 @@ class Grid(Options):
         for variant, options in _combinations(_flat(self.settings) | _flat(own)):
             for key in options.keys() & SET_BY_THE_GRID:
                 raise SettingsError(f"A grid cannot set '{key}'. {SET_BY_THE_GRID[key]}")
+            if self.clock == "cpu" and options.get("engine") == "flower":
+                raise SettingsError("clock = 'cpu' counts only this process, and Flower starts others.")
             for graph, seed in product(scope.graphs or self.graphs, scope.seeds or self.seeds):
                 given = _located({**options, "data": graph, "seed": seed, "compare": False}, folder)
                 yield Run(name, variant, graph, checked(Settings.parse(given)), scope.alone)

@@ -11,7 +11,6 @@ Measure = Literal[
     "calibration_error_full_graph",
     "validation_accuracy",
     "seconds",
-    "compute_seconds",
     "traffic",
     "upload_bytes",
     "rounds",

@@ -40,7 +40,7 @@ def benchmark(
     runs = plan.runs(home)
     if folder:
         check_writable(folder)
-    bench, journal, measured, reused = Bench(), Journal(folder, fresh=fresh), {}, 0
+    bench, journal, measured, reused = Bench(plan.clock), Journal(folder, fresh=fresh), {}, 0
     for finished, (position, run) in enumerate(
         sorted(enumerate(runs), key=lambda item: Bench.order(item[1]))
     ):
