@@ -1,3 +1,4 @@
+import json
 import textwrap
 from dataclasses import replace
 from pathlib import Path
@@ -6,10 +7,12 @@ import numpy as np
 import pytest
 
 import umbel
-from umbel.datasets.arrays import from_arrays
+from umbel.datasets.arrays import from_arrays, write_npz
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import RunError, SettingsError
+from umbel.federation.launch import submit, write_app
+from umbel.federation.superlink import CONNECTION, private_superlink
 from umbel.graph import Split
 
 MEDIAN = str(Path(__file__).parents[2] / "examples" / "fedmedian.py")
@@ -109,11 +112,12 @@ def test_a_site_with_no_labels_takes_part(graph, strategy):
     assert np.isfinite(result.predictions["confidence"]).all()
 
 
-def test_a_site_that_sends_nan_is_named_and_left_out(graph, tmp_path):
-    body = """
+@pytest.mark.parametrize("damage", ["a * np.nan", "a[:1]"])
+def test_a_site_that_sends_unusable_weights_is_named_and_left_out(graph, tmp_path, damage):
+    body = f"""
     def train(self, site, arrays, config, memory):
         spoilt = config["server-round"] == 2 and site.ids[0] == 0
-        return {name: a * np.nan if spoilt else a for name, a in self.fit(site, arrays, memory).items()}
+        return {{name: {damage} if spoilt else a for name, a in self.fit(site, arrays, memory).items()}}
     """
     result = run(graph, plugin(tmp_path, body), partition="random")
     ((site, why),) = result.record["left_out"].items()
@@ -161,3 +165,14 @@ def test_flower_gives_the_same_result_as_the_local_engine(graph):
     np.testing.assert_allclose(local.predictions["confidence"], flower.predictions["confidence"], atol=1e-5)
     for key in ("upload_bytes", "download_bytes", "rounds"):
         assert local.record[key] == flower.record[key]
+
+
+@pytest.mark.flower
+def test_plain_flwr_run_trains_a_plug_in_on_fewer_nodes_than_sites(graph, tmp_path):
+    write_npz(tmp_path / "graph.npz", graph)
+    settings = {"data": str(tmp_path / "graph.npz"), "strategy": MEDIAN, "params": "rounds=2", "sites": 3}
+    with private_superlink(tmp_path) as environment:
+        submit(write_app(tmp_path, settings | {"out": str(tmp_path / "out")}), CONNECTION, environment)
+    record = json.loads((tmp_path / "out" / "result.json").read_text())
+    assert record["confusion"] == umbel.simulate(**settings).record["confusion"]
+    assert record["rounds"] == 2 and (tmp_path / "out" / "report.html").exists()

@@ -133,6 +133,14 @@ def test_a_failing_method_costs_the_others_nothing_and_fails_the_command(grid, t
         assert bool(run["accuracy_at_sites"]) == (run["method"] == "default") != bool(run["failure"])
 
 
+def test_a_graph_that_cannot_be_read_fails_only_its_own_runs(grid, tmp_path):
+    (tmp_path / "a.npz").write_text("not arrays")
+    failures = umbel.benchmark(grid).failures
+    assert len(failures) == 12 and all(
+        run["graph"] == "a.npz" and "a.npz" in run["failure"] for run in failures
+    )
+
+
 def test_a_mean_is_withheld_unless_every_graph_has_a_figure(grid, tmp_path):
     graphs = [str(tmp_path / name) for name in ("a.npz", "b.npz")]
     methods = {"both": {}, "one": {"graphs": graphs[:1]}}

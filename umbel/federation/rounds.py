@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -71,14 +72,17 @@ class Rounds(Grid):
         left_out, replies = self._server.left_out, {}
         for site, content in self._courier({site: message.content for site, message in asked.items()}):
             self._server.upload_bytes[site] += _size(content)
-            if _is_sound(content):
-                replies[site] = Message(content, reply_to=asked[site])
-            else:
-                left_out[site] = f"its reply in round {self._rounds} is not finite arrays and a count"
+            replies[site] = content
+        layouts = {site: _layout(replies[site]) for site in sorted(replies)}
+        usual = mode([layout for layout in layouts.values() if layout] or [frozenset()])
+        for site, layout in layouts.items():
+            if layout != usual or not layout:
+                fault = "has arrays unlike the other sites'" if layout else "is not finite arrays and a count"
+                left_out[site] = f"its reply in round {self._rounds} {fault}"
         self._sites = {node: site for node, site in self._sites.items() if site not in left_out}
         if len(self._sites) < self._quorum:
             raise RunError(f"{self._quorum} sites are needed for every round. Left out:{reasons(left_out)}")
-        return [replies[site] for site in sorted(replies)]
+        return [Message(replies[site], reply_to=asked[site]) for site in layouts if site not in left_out]
 
     def get_node_ids(self) -> list[int]:
         return list(self._sites)
@@ -95,9 +99,11 @@ def _size(content: RecordDict) -> int:
     return sum(record.count_bytes() for record in arrays) + sum(record.count_bytes() for record in metrics)
 
 
-def _is_sound(content: RecordDict) -> bool:
+def _layout(content: RecordDict) -> frozenset[object]:
+    """The names, shapes and types of a reply's arrays; empty if it is no sound reply."""
     try:
         arrays, count = from_record(content.array_records["arrays"]), content["metrics"]["num-examples"]
-        return isinstance(count, int) and count >= 0 and all(np.isfinite(a).all() for a in arrays.values())
+        sound = isinstance(count, int) and count >= 0 and all(np.isfinite(a).all() for a in arrays.values())
     except (KeyError, TypeError, ValueError, EOFError):
-        return False
+        return frozenset()
+    return frozenset((name, a.shape, a.dtype) for name, a in arrays.items() if sound)

@@ -11,6 +11,7 @@ import numpy as np
 
 from umbel import __version__
 from umbel.datasets import DataOptions, read
+from umbel.errors import DataError
 from umbel.estimators.metrics import accuracy
 from umbel.experiments.result import Result
 from umbel.experiments.scenario import Scenario
@@ -33,6 +34,7 @@ class Bench:
 
     def __init__(self, clock: str) -> None:
         self._clock = clock
+        self._unreadable: dict[str, str] = {}
         self._loaded: tuple[str, Graph, str] | None = None
         self._drawn: tuple[str, Scenario] | None = None
 
@@ -82,9 +84,15 @@ class Bench:
 
     def _load(self, run: Run) -> tuple[Graph, str]:
         key = self.order(run)[0]
+        if key in self._unreadable:
+            raise DataError(self._unreadable[key])
         if not self._loaded or self._loaded[0] != key:
             self._loaded = self._drawn = None  # Free the last graph before the next is read.
-            graph = read(run.settings.data, DataOptions.split(dict(run.settings))[0])
+            try:
+                graph = read(run.settings.data, DataOptions.split(dict(run.settings))[0])
+            except DataError as error:  # Or each of the graph's runs would wait for the same failed download.
+                self._unreadable[key] = str(error)
+                raise
             self._loaded = key, graph, data_hash(graph)
         return self._loaded[1:]
 

@@ -12,7 +12,9 @@ class Journal:
     def __init__(self, folder: Path | None, *, fresh: bool = False) -> None:
         self._path = folder and folder / JOURNAL_FILE
         self.done: dict[str, dict[str, Any]] = {}  # Measures, by the run's key. The last line for a key wins.
-        if self._path and self._path.exists() and not fresh:
+        if self._path and self._path.exists() and fresh:  # Or resuming this start would bring old runs back.
+            self._path.replace(self._path.with_suffix(".old"))
+        if self._path and self._path.exists():
             for line in self._path.read_bytes().splitlines():
                 with suppress(ValueError, KeyError, TypeError):  # A kill can cut a line short.
                     entry = json.loads(line)
