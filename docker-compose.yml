@@ -1,6 +1,124 @@
+# A coordinator and three example sites on one host, with TLS, node authentication and masked uploads.
+#   docker compose up --build --detach --wait
+#   docker compose exec superlink umbel deploy run
+#   docker compose cp north:/site/out/predictions.csv .
+# For separate machines, `umbel deploy init` writes a file like this for each. See docs/deployment.md.
+
+x-confined: &confined
+  user: "10001:10001"
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  init: true
+  logging: {driver: local}
+  restart: unless-stopped
+
+x-umbel: &umbel
+  <<: *confined
+  build: .
+  environment: {HOME: /tmp}
+
+x-control: &control
+  <<: *umbel
+  working_dir: /coordinator
+  environment: {HOME: /tmp, UMBEL_HOME: /coordinator}
+  volumes: ["coordinator:/coordinator"]
+  network_mode: service:coordinator # Flower's own port is on the proxy's loopback, out of the sites' reach.
+
+x-site: &site
+  <<: *umbel
+  working_dir: /site
+  command:
+    - flower-supernode
+    - --superlink=coordinator:8443
+    - --root-certificates=ca.crt
+    - --auth-supernode-private-key=keys/node.key
+    - --node-config=site.toml
+    - --host=127.0.0.1
+    - --port=9094
+  tmpfs: [/tmp, "/site/state:uid=10001,gid=10001"]
+  depends_on:
+    members: {condition: service_completed_successfully}
+  healthcheck:
+    test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:9094/health', trust_env=False).raise_for_status()"]
+    interval: 10s
+    timeout: 10s
+    start_period: 60s
+
 services:
+  # On first start, makes the keys and the data, and gives each party only its own.
+  setup:
+    <<: *umbel
+    command: [python, /deploy/example.py, coordinator, /example]
+    volumes:
+      - ./deploy:/deploy:ro
+      - coordinator:/example/coordinator
+      - north:/example/sites/north
+      - south:/example/sites/south
+      - west:/example/sites/west
+    network_mode: none
+    restart: "no"
+
+  # The proxy, which is all that the sites can reach.
+  coordinator:
+    <<: *confined
+    image: nginx:1.28.0-alpine
+    working_dir: /coordinator
+    entrypoint: [nginx]
+    command: [-p, /coordinator/, -c, nginx.conf, -e, stderr]
+    volumes: ["coordinator:/coordinator:ro"]
+    tmpfs: ["/coordinator/state/proxy:uid=10001,gid=10001"]
+    depends_on:
+      setup: {condition: service_completed_successfully}
+    healthcheck:
+      test: [CMD, curl, -fsS, --noproxy, "*", --cacert, tls/ca.crt, "https://127.0.0.1:8443/health"]
+      interval: 10s
+      timeout: 10s
+
+  superlink:
+    <<: *control
+    command:
+      - flower-superlink
+      - --host=127.0.0.1
+      - --port=8093
+      - --ssl-ca-certfile=tls/ca.crt
+      - --ssl-certfile=tls/server.crt
+      - --ssl-keyfile=tls/server.key
+      - --enable-supernode-auth
+      - --database=state/superlink.db
+      - --disable-runtime-dependency-installation
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - >-
+          import httpx, ssl; trusted = ssl.create_default_context(cafile='tls/ca.crt');
+          httpx.get('https://127.0.0.1:8093/health', verify=trusted, trust_env=False).raise_for_status()
+      interval: 10s
+      timeout: 10s
+      start_period: 60s
+
+  members:
+    <<: *control
+    command: [umbel, deploy, sync]
+    restart: on-failure:5
+    depends_on:
+      superlink: {condition: service_healthy}
+
+  north:
+    <<: *site
+    volumes: ["north:/site:ro", "north-out:/site/out"]
+  south:
+    <<: *site
+    volumes: ["south:/site:ro", "south-out:/site/out"]
+  west:
+    <<: *site
+    volumes: ["west:/site:ro", "west-out:/site/out"]
+
   # The LLM server for `umbel explain --llm http://127.0.0.1:8000/v1`. See docs/bosq.md.
-  #   export UMBEL_LLM_API_KEY=$(openssl rand -hex 24); docker compose --profile llm up --wait
+  #   export UMBEL_LLM_API_KEY=$(openssl rand -hex 24); docker compose --profile llm up --wait vllm
   vllm:
     profiles: [llm]
     image: vllm/vllm-openai:v0.33.0
@@ -38,3 +156,10 @@ networks:
 
 volumes:
   llm-cache: {}
+  coordinator: {}
+  north: {}
+  north-out: {}
+  south: {}
+  south-out: {}
+  west: {}
+  west-out: {}

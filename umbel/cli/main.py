@@ -20,6 +20,7 @@ COMMANDS = {
     "report": "Rebuild a run's report.html from its saved results.",
     "inspect": "Say exactly what an upload or a model discloses.",
     "keys": "At a site: make a key pair for masked uploads.",
+    "deploy": "Set up and run a coordinator and sites on their own machines.",
     "explain": "Label a graph with text, asking an LLM about a few well-chosen nodes (BOSQ).",
 }
 

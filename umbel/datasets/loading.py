@@ -46,6 +46,8 @@ def _read(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
         if isinstance(data, str) and (name := benchmark_name(data)):
             return replace(read_npz(benchmark_file(name), as_stored=options.as_stored), name=name)
         raise DataError(f"{path} does not exist, and is no benchmark's name ({', '.join(NAMES)}, synthetic).")
+    if path.is_dir() and [file.suffix for file in path.glob("[!.]*")] == [".npz"]:
+        path = next(path.glob("[!.]*"))
     if path.suffix.lower() == ".npz":
         if unused := [name for name, value in options if isinstance(value, str)]:
             log.warning("%s holds arrays, so --%s does not apply.", path, unused[0].replace("_", "-"))

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sysconfig
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))  # Where this environment's `flwr` is, on the PATH or not.
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+PROGRESS = re.compile(r"(?:INFO|WARNING) *: +(Site .*)")
 CAUSE = "umbel: "  # In a failed run's status, the ServerApp puts this before a message meant for the user.
 
 
@@ -48,12 +49,20 @@ def write_app(folder: Path, config: Mapping[str, Any]) -> Path:
     return app
 
 
-def submit(app: Path, connection: str, environment: Mapping[str, str], *arguments: str) -> str:
+def submit(
+    app: Path,
+    connection: str,
+    environment: Mapping[str, str],
+    *arguments: str,
+    started: Callable[[int], object] = lambda run: None,
+    follow: bool = False,
+) -> str:
     """Run the app on a SuperLink connection until it ends, and return the run's id.
 
-    `flwr run` exits 0 when the ServerApp fails, so the run's status decides.
+    `flwr run` exits 0 when the ServerApp fails, so the run's status decides. `started` is told the id at
+    once, and with `follow` the ServerApp's progress is logged.
     """
-    command = [SCRIPTS / "flwr", "run", app, connection, "--stream", *arguments]
+    command: list[str | Path] = [SCRIPTS / "flwr", "run", app, connection, "--stream", *arguments]
     tail, run = deque[str](maxlen=40), None
     with subprocess.Popen(
         command,
@@ -67,8 +76,12 @@ def submit(app: Path, connection: str, environment: Mapping[str, str], *argument
         try:
             for line in process.stdout:
                 tail.append(COLOUR.sub("", line.rstrip()))
-                log.debug("%s", tail[-1])
-                run = run or re.search(r"started run (\d+)", line)
+                progress = PROGRESS.fullmatch(tail[-1]) if follow else None
+                log.log(
+                    logging.INFO if progress else logging.DEBUG, "%s", progress[1] if progress else tail[-1]
+                )
+                if not run and (run := re.search(r"started run (\d+)", line)):
+                    started(int(run[1]))
         except BaseException:
             process.kill()
             raise

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from umbel.datasets import DataOptions, read
 from umbel.exchange.site import Site
-from umbel.federation.run_config import given_in, require_absolute
+from umbel.federation.run_config import given_in
 from umbel.graph import FeatureSpace
 from umbel.privacy.policy import Policy
 
@@ -19,11 +19,8 @@ class NodeConfig(Policy, DataOptions):
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "NodeConfig":
-        node = cls.parse(given_in(config))
-        for name in ("data", "out", "key", "roster", "ledger"):
-            if path := getattr(node, name):
-                require_absolute(name, path)
-        return node
+        """Relative paths start from the folder in which the site started its SuperNode."""
+        return cls.parse(given_in(config))
 
     def site(self, name: str, like: FeatureSpace | None = None) -> Site:
         return Site.real(name, read(Path(self.data), self, like), self)

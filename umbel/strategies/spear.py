@@ -139,6 +139,8 @@ class Spear(Strategy):
         for reply in replies:
             site = reply.metadata.group_id
             silent.discard(site)
+            if not self.sites[site].part:
+                log.info("Site %r answered the %s request.", site, reply.metadata.message_type)
             if failure := failure_of(reply):
                 failed[site] = failure
             else:

@@ -1,0 +1,220 @@
+"""What `umbel deploy` writes and refuses, with nothing running."""
+
+import io
+import json
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+from deploy.stack import compose, free_ports
+from flwr.cli.build import build_fab_from_disk
+
+import umbel
+from umbel import deploy
+from umbel.deploy.folders import TEMPLATES
+from umbel.errors import SettingsError
+from umbel.federation.launch import write_app
+from umbel.federation.node import NodeConfig
+from umbel.privacy.keys import Keys
+
+pytestmark = pytest.mark.deployment
+PROJECT = Path(__file__).parents[2]
+
+
+def init(folder, *sites, host="fl.example.org", **options):
+    deploy.init(host, sites, folder / "deployment", control_port=free_ports(1)[0], **options)
+    return folder / "deployment"
+
+
+@pytest.fixture(scope="module")
+def three(tmp_path_factory):
+    root = tmp_path_factory.mktemp("three")
+    return init(root, "north", "South", deploy.key("west", root / "own"))
+
+
+def settings_of(site):
+    return NodeConfig.of(tomllib.loads((site / "site.toml").read_text()))
+
+
+def compose_config(folder, *arguments):
+    command = [*compose(), *arguments, "config", "--format", "json"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)["services"]
+
+
+def test_each_party_has_only_its_own_secrets_and_nobody_else_can_read_them(three):
+    files = [path for path in three.rglob("*") if path.is_file()]
+    secrets = [
+        path
+        for path in files
+        if path.suffix != ".py"
+        and (b"PRIVATE KEY" in path.read_bytes() or b"umbel-private" in path.read_bytes())
+    ]
+    assert {str(path.relative_to(three)) for path in secrets} == {
+        "coordinator/tls/server.key",
+        *(f"sites/{site}/keys/{key}.key" for site in ("north", "South") for key in ("node", "mask")),
+    }
+    assert len({path.read_bytes() for path in secrets}) == len(secrets)
+    assert not any(path.stat().st_mode & 0o077 for path in secrets)
+
+
+def test_git_sees_none_of_it(tmp_path):
+    init(tmp_path, "north", deploy.key("west", tmp_path / "own"))
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    seen = subprocess.check_output(
+        ["git", "ls-files", "--others", "--exclude-standard"], cwd=tmp_path, text=True
+    )
+    assert seen.split() == ["own/.gitignore", "own/west.pub"]
+
+
+def test_compose_accepts_every_file_and_confines_every_service(three):
+    for folder in (PROJECT, three / "coordinator", *(three / "sites").iterdir()):
+        for name, service in compose_config(folder).items():
+            assert not service["user"].startswith("0:") and service["read_only"] and "ports" not in service
+            assert name in ("setup", "members") or (
+                service["healthcheck"] and service["restart"] == "unless-stopped"
+            )
+            assert "--insecure" not in service["command"]
+            if folder != PROJECT:
+                mounted = [volume["source"] for volume in service["volumes"]]
+                used = [*mounted, service.get("build", {"context": folder})["context"]]
+                assert all(Path(path).is_relative_to(folder) and Path(path).exists() for path in used)
+    volumes = compose_config(three / "sites" / "north")["supernode"]["volumes"]
+    assert {volume["target"] for volume in volumes if not volume.get("read_only")} == {
+        "/site/out",
+        "/site/state",
+    }
+    assert "vllm" in compose_config(PROJECT, "--profile", "llm")
+
+
+def test_the_one_host_example_runs_the_generated_commands(tmp_path):
+    example = yaml.safe_load((PROJECT / "docker-compose.yml").read_text())["services"]
+    _, script, host, _ = example["setup"]["command"]
+    keys = []
+    for _ in range(2):  # A second start keeps the keys.
+        subprocess.run([sys.executable, f"{PROJECT}{script}", host, tmp_path], check=True)
+        keys.append((tmp_path / "sites/north/keys/node.key").read_bytes())
+    assert keys[0] == keys[1]
+    generated = {
+        name: service["command"]
+        for folder in ("coordinator", "sites/north")
+        for name, service in yaml.safe_load((tmp_path / folder / "compose.yaml").read_text())[
+            "services"
+        ].items()
+    }
+    roles = {"superlink": "superlink", "members": "members", "proxy": "coordinator", "supernode": "north"}
+    assert generated == {role: example[name]["command"] for role, name in roles.items()}
+    assert umbel.load(tmp_path / "sites" / "west" / "data").num_nodes == 1000
+    assert (PROJECT / "Dockerfile").read_text() == (TEMPLATES / "Dockerfile").read_text()
+
+
+def test_the_image_is_pinned_to_what_is_installed_here(three):
+    pins = dict(
+        line.split("==") for line in (three / "sites/north/image/constraints.txt").read_text().split()
+    )
+    assert pins["flwr"].startswith("1.42.") and {"numpy", "duckdb", "uvicorn"} <= pins.keys()
+    assert not {"ray", "torch"} & pins.keys()
+
+
+@pytest.mark.parametrize(("host", "listens"), [("localhost", "127.0.0.1:8443"), ("2001:db8::1", "[::]:8443")])
+def test_the_proxy_is_public_only_for_a_public_host(host, listens, tmp_path):
+    configuration = (init(tmp_path, "a", host=host) / "coordinator" / "nginx.conf").read_text()
+    assert f"listen {listens} ssl;" in configuration
+    assert ("0.0.0.0" in configuration) == (host != "localhost")
+
+
+def test_masks_come_on_with_the_third_site_and_only_a_site_turns_its_own_off(tmp_path):
+    folder = init(tmp_path, "a", "b")
+    site = folder / "sites" / "a"
+    assert settings_of(site).roster is None
+    deploy.add("c", folder)
+    settings = settings_of(site)
+    keys = Keys.read(site / settings.key, site / settings.roster)
+    assert (keys.site, sorted(keys.roster)) == ("a", ["a", "b", "c"])
+    deploy.revoke("c", folder)
+    assert settings_of(site) == settings
+    assert " c\n" not in (site / "roster.pub").read_text()
+    assert settings_of(init(tmp_path / "plain", "a", "b", "c", masks=False) / "sites" / "a").roster is None
+
+
+@pytest.mark.parametrize(
+    ("host", "sites", "message"),
+    [
+        ("https://fl.example.org", ["a"], "bare host name"),
+        ("fl.example.org:8443", ["a"], "bare host name"),
+        ("x; return 200", ["a"], "bare host name"),
+        ("10.0.0.256", ["a"], "address"),
+        ("h", ["a", "b c"], "cannot name a site"),
+        ("h", ["a", "${HOME}"], "cannot name a site"),
+        ("h", ["a", ".."], "cannot name a site"),
+        ("h", ["a", "A"], "already a site"),
+    ],
+)
+def test_bad_names_are_refused_and_nothing_is_left(host, sites, message, tmp_path):
+    with pytest.raises(SettingsError, match=message):
+        init(tmp_path, *sites, host=host)
+    assert not any(tmp_path.iterdir())
+
+
+def test_keys_are_never_overwritten_sent_or_used_twice(tmp_path):
+    public = deploy.key("private-clinic", tmp_path / "own")
+    folder = init(tmp_path, "a", public)
+    deploy.revoke("private-clinic", folder)
+    for attempt, message in [
+        (lambda: init(tmp_path, "a"), "never overwritten"),
+        (lambda: deploy.key("other", tmp_path / "own"), "never overwritten"),
+        (lambda: deploy.add(tmp_path / "own" / "node.key", folder), "must stay at its site"),
+        (lambda: deploy.add(tmp_path / "own" / "mask.key", folder), "must stay at its site"),
+        (lambda: deploy.add(folder / "coordinator" / "roster.pub", folder), r"not a \.pub file"),
+        (lambda: deploy.add(public, folder), "must make new keys"),
+        (lambda: deploy.revoke("nobody", folder), "The sites are: a"),
+    ]:
+        with pytest.raises(SettingsError, match=message):
+            attempt()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"quorum": 2}, "rule out a quorum"),
+        ({"quorum": 4}, "has 3 sites"),
+        ({"strategy": "robust"}, "cannot run under masks.*--no-masked"),
+        ({"strategy": "mine.py"}, "Install the plug-in"),
+        ({"data": "/etc"}, "no option 'data'"),
+    ],
+)
+def test_an_impossible_run_is_refused_before_it_starts(options, message, three):
+    with pytest.raises(SettingsError, match=message):
+        deploy.run(three, **options)
+
+
+def test_a_bundle_holds_the_code_and_nothing_else(tmp_path, monkeypatch):
+    project = tmp_path / "project"
+    shutil.copytree(PROJECT / "umbel", project / "umbel", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(PROJECT / "pyproject.toml", project)
+    code = {str(path.relative_to(project)) for path in project.glob("umbel/**/*.py")}
+    init(project, "a")
+    for litter in (
+        "result.json",
+        "runs/1/result.json",
+        "answers.jsonl",
+        "umbel/answers.jsonl",
+        "notes.md",
+        "data/nodes.csv",
+        "data/clean.py",
+    ):
+        (project / litter).parent.mkdir(parents=True, exist_ok=True)
+        (project / litter).write_text("{}")
+    monkeypatch.setattr(umbel, "__file__", str(project / "umbel" / "__init__.py"))
+    for app in (
+        write_app(tmp_path, {}),
+        project,
+    ):  # What `umbel deploy run` sends, and what `flwr run .` does.
+        names = zipfile.ZipFile(io.BytesIO(build_fab_from_disk(app))).namelist()
+        assert set(names) == code | {"pyproject.toml", ".info/CONTENT"}
