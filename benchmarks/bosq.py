@@ -85,6 +85,6 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--table", choices=["default", "paper"], default="default")
     arguments = parser.parse_args()
-    logging.basicConfig(level="WARNING")
+    logging.basicConfig(level="ERROR")
     with tempfile.TemporaryDirectory() as scratch:
         table(arguments.folder, arguments.seeds, arguments.table == "paper", Path(scratch))

@@ -33,6 +33,9 @@ class Encoder:
         distinct = list(rows)
         keys = [key_of(self.identity, text) for text in distinct]
         vectors = {row: np.frombuffer(value, "<f4") for row, value in self.store.find(keys)}
+        vectors = {
+            row: vector for row, vector in vectors.items() if abs(vector @ vector - 1) < 0.01
+        }  # Intact.
         missing = sorted(set(rows.values()) - set(vectors), key=lambda row: -len(distinct[row]))
         progress = Progress("Encoding texts", len(missing))
         for start in range(0, len(missing), TEXTS_AT_ONCE):

@@ -65,6 +65,8 @@ def graph_task(graph: Graph, options: ExplainOptions) -> Task:
 
 def enriched_graph(graph: Graph, task: Task, features: np.ndarray, encoder: str | None) -> Graph | None:
     """The graph with the explanations mixed in. It holds only features that mean the same at every site."""
+    if isinstance(task.objective, Number):  # The federated commands predict classes.
+        return None
     if encoder is None:
         return (
             replace(graph, features=features, text=None) if features.shape == graph.features.shape else None

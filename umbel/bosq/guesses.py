@@ -1,5 +1,6 @@
 """Examples that are not labels: the LLM's verdicts, and stand-ins for classes that have only a name."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from umbel.bosq.smoothing import unit_rows
 from umbel.bosq.task import Task
 from umbel.graph import Split
 
+log = logging.getLogger(__name__)
+
 WEIGHT = 0.3  # Of a guess; a label has 1.
 FULL_WEIGHT_UP_TO = 30  # Verdicts, or four a class. Beyond, their total weight grows only as a logarithm.
 TRUSTED_KAPPA = 0.25
@@ -26,8 +29,11 @@ class Verdicts:
     targets: np.ndarray
     weights: np.ndarray
     kappa: float | None = None
+    overrule: bool = False  # Whether they discredit the stand-ins.
 
     def added_to(self, evidence: Evidence) -> Evidence:
+        if self.overrule:
+            evidence = replace(evidence, weights=evidence.weights / 10)
         heard = self.weights > 0
         return evidence.plus(self.nodes[heard], self.targets[heard], self.weights[heard])
 
@@ -69,9 +75,17 @@ def weighed_verdicts(search: Search, learner: Learner, evidence: Evidence) -> Ve
         return Verdicts(nodes, targets, np.empty(0))
     surplus = max(len(nodes) / max(FULL_WEIGHT_UP_TO, 4 * objective.width), 1)
     verdicts = Verdicts(nodes, targets, np.full(len(nodes), WEIGHT * (1 + np.log(surplus)) / surplus))
-    if not len(evidence.nodes):  # There is nothing to check them against.
-        return verdicts
-    kappa = _kappa(search, nodes, targets)
+    kappa = _kappa(search, nodes[:5000], targets[:5000])
+    if kappa < TRUSTED_KAPPA and not len(task.labelled(Split.TRAIN)):
+        # No label can settle it. The LLM is the better reader, unless it gives nearly one answer to all.
+        commonest = np.bincount(targets.astype(int)).max() / len(targets)
+        if commonest < (1 + 1 / objective.width) / 2 or not len(evidence.nodes):
+            log.warning("Nothing bears the LLM out, but with no labels it is believed. Label a few nodes.")
+            return replace(verdicts, kappa=kappa, overrule=True)
+    if kappa < TRUSTED_KAPPA / 2:
+        log.warning(
+            "The verdicts agree with the no-LLM run little more than chance would, and get little weight."
+        )
     weights = verdicts.weights * np.clip(kappa / TRUSTED_KAPPA, 0, 1)
     if weights.any() and len(task.labelled(Split.VALIDATION)):
         slopes = learner.fit(evidence.plus(nodes, targets, weights)).weight_hypergradient(nodes, targets)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, special
 
 from umbel.bosq.learner import Evidence
-from umbel.bosq.network import Network
+from umbel.bosq.network import Network, Shift
 from umbel.bosq.smoothing import DEEP, LIGHT, NONE, Depth
 from umbel.bosq.task import Task
 from umbel.graph import Split
@@ -30,22 +30,24 @@ class KernelLearner:
     def __init__(self, task: Task, network: Network, labels: Evidence, seed: int) -> None:
         self.task, self.network, self.seed = task, network, seed
         self.depth = DEEP
-        best = self._fit(labels, DEEP).held_out_hits()
+        self._shifted: tuple[Shift, np.ndarray] | None = None
+        best = KernelFit(task, network.smoothed, labels, seed).held_out_hits()
         for depth in (LIGHT, NONE):
-            hits = self._fit(labels, depth).held_out_hits()
+            hits = KernelFit(task, self._smoothed(labels.shift, depth), labels, seed).held_out_hits()
             won, lost = np.sum(hits & ~best), np.sum(best & ~hits)
             if won - lost > 2 * np.sqrt(won + lost):  # McNemar's test
                 self.depth, best = depth, hits
 
     def fit(self, evidence: Evidence) -> "KernelFit":
-        return self._fit(evidence, self.depth)
+        if self._shifted is None or self._shifted[0] is not evidence.shift:
+            self._shifted = evidence.shift, self._smoothed(evidence.shift, self.depth)
+        return KernelFit(self.task, self._shifted[1], evidence, self.seed)
 
-    def _fit(self, evidence: Evidence, depth: Depth) -> "KernelFit":
+    def _smoothed(self, shift: Shift, depth: Depth) -> np.ndarray:
         network = self.network
-        if depth == DEEP and not len(evidence.shift.nodes):
-            return KernelFit(self.task, network.smoothed, evidence, self.seed)
-        rows = network.smoother(evidence.shift.applied(network.features[network.entity]), depth)
-        return KernelFit(self.task, rows, evidence, self.seed)
+        if depth == DEEP and not len(shift.nodes):
+            return network.smoothed
+        return network.smoother(shift.applied(network.features[network.entity]), depth)
 
 
 class KernelFit:

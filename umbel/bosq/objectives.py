@@ -56,13 +56,15 @@ class Number:
 
     median: float
     spread: float
+    floor: float  # 0 if no training target is negative, as for counts and prices.
 
     width = 1
 
     @classmethod
     def of(cls, training_targets: np.ndarray) -> "Number":
         median = float(np.median(training_targets))
-        return cls(median, float(np.abs(training_targets - median).mean()) or 1.0)
+        spread = float(np.abs(training_targets - median).mean()) or 1.0
+        return cls(median, spread, 0 if training_targets.min() >= 0 else -np.inf)
 
     def target(self, verdict: str | float) -> float:
         return float(verdict)
@@ -71,7 +73,9 @@ class Number:
         return (outputs[:, 0] - torch.asinh((targets - self.median) / self.spread).to(outputs.dtype)).abs()
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:
-        return self.median + self.spread * np.sinh(outputs[:, 0].astype(float).clip(-20, 20))
+        return (self.median + self.spread * np.sinh(outputs[:, 0].astype(float).clip(-20, 20))).clip(
+            self.floor
+        )
 
     def uncertainty(self, outputs: np.ndarray) -> np.ndarray:
         """A point estimate has no entropy. Its distance from the median stands in: errors grow with it."""

@@ -12,6 +12,7 @@ from umbel.datasets.options import DataOptions
 from umbel.graph.classes import class_key
 from umbel.llm_service.options import LlmOptions
 from umbel.options import Options
+from umbel.settings import PathText
 
 
 class MethodOptions(Options):
@@ -37,7 +38,7 @@ class MethodOptions(Options):
         description="What the labels are.  [default: number if some have decimals, or most are distinct]",
     )
     about: str = Field("", description="A sentence for the prompt: what the nodes are, or what to estimate.")
-    encoder: str = Field(
+    encoder: PathText = Field(
         "sentence-transformers/all-MiniLM-L6-v2",
         description="The text encoder's name or folder, or none to use the graph's features as they are.",
     )
@@ -74,11 +75,6 @@ class MethodOptions(Options):
         if len(set(map(class_key, names))) < len(names):
             raise ValueError("a class is listed twice, perhaps in another case or spacing")
         return names
-
-    @field_validator("encoder", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: object) -> object:
-        return str(value) if isinstance(value, Path) else value
 
 
 class RelationalOptions(Options):

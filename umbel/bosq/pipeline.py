@@ -44,7 +44,8 @@ def run(data: Any, options: ExplainOptions) -> Explained:
         return _dry_run(task, budget, options)
 
     with watch("connect"):
-        backend = connect(task.question, options, options.device) if budget else None
+        needed = budget and (options.explanations or task.describable.any())
+        backend = connect(task.question, options, options.device) if needed else None
         explainer = Explainer(backend, budget, task.ids, task.describe, task.describable)
         candidates = _candidates(task, explainer, options)
     with watch("encode"):

@@ -8,7 +8,7 @@ import numpy as np
 from umbel.bosq.guesses import Verdicts
 from umbel.bosq.objectives import Classes
 from umbel.bosq.result import FORMAT
-from umbel.bosq.search import Search
+from umbel.bosq.search import Search, Selector
 from umbel.bosq.task import Task
 from umbel.graph import Split
 from umbel.llm_service import Usage
@@ -24,6 +24,11 @@ def result_of(
     objective, test = task.objective, task.labelled(Split.TEST)
     settings = search.options.model_dump(mode="json", exclude={"selector"})
     selector = search.options.selector
+    name = (
+        type(selector).__name__
+        if isinstance(selector, Selector)
+        else getattr(selector, "__name__", str(selector))
+    )
     scores, no_llm = (
         objective.scores(task.targets[test], objective.predict(run[test]))
         for run in (outputs, search.baseline.outputs)
@@ -41,7 +46,7 @@ def result_of(
         "classes": list(objective.names) if isinstance(objective, Classes) else None,
         "labels": {split.name.lower(): len(task.labelled(split)) for split in Split if split},
         "data": dict(task.data),
-        "settings": {"selector": getattr(selector, "__name__", str(selector)), **settings},
+        "settings": {"selector": name, **settings},
         "versions": versions(),
     }
 

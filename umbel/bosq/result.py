@@ -37,5 +37,7 @@ class Explained:
             file.writelines(json.dumps(line, allow_nan=False) + "\n" for line in self.chosen)
         if self.enriched:
             write_npz(folder / ENRICHED, self.enriched)
+        else:  # An earlier run's would pass for this one's.
+            (folder / ENRICHED).unlink(missing_ok=True)
         write_json(folder / RESULT, self.result)
         report(folder)

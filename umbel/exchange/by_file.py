@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 File = str | PathLike[str]
 # The built-in strategies that an upload's recipe can call for, by the class that it names.
 STRATEGY_OF = {"Ridge": "ridge", "Pooled": "pooled"}
-VAGUE_NAMES = {"", "data", "graph", "nodes", "site"}
+VAGUE_NAMES = {"", "data", "enriched", "graph", "nodes", "site"}
 
 
 def summarize(data: Any, out: File | None = None, **options: Any) -> Upload:

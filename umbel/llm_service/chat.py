@@ -78,7 +78,7 @@ class Chat(ABC):
                     "Lower --answer-tokens, or raise --context-tokens and the model's own limit."
                 )
             while used > room:
-                text = text[: int(0.95 * len(text) * (room - fixed) / (used - fixed))]
+                text = text[: int(0.9 * len(text) * room / used)]
                 used = count(prompt(text))
         return prompt(text)
 

@@ -15,9 +15,6 @@ with needs_extra("text"):
     import torch
     from transformers import AutoTokenizer
 
-# Small models ramble. Once past 120 characters, the sentence in progress is the last.
-BRIEF = r'^[^"\\\n]{10,120}[^"\\\n.]*\.?$'
-
 
 class Embedded(Chat):
     """Building one finds the model and checks that it can chat. Its weights load on first need."""
@@ -32,8 +29,7 @@ class Embedded(Chat):
     def _loaded(self) -> tuple[Any, Any, llguidance.LLMatcher]:
         tokenizer, model = self.source.load("AutoModelForCausalLM", self.device)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        schema = self.question.schema()
-        schema["properties"]["explanation"]["pattern"] = BRIEF
+        schema = self.question.schema(brief=True)
         layout: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
         grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=layout)
         return tokenizer, model, llguidance.LLMatcher(llguidance.hf.from_tokenizer(tokenizer), grammar)

@@ -1,19 +1,21 @@
 """The options that say which LLM to ask, and how."""
 
+import re
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from umbel.options import Options
+from umbel.settings import PathText
 
 KEY_VARIABLE = "UMBEL_LLM_API_KEY"  # Never an option, so the key reaches no shell history or result.json.
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 class LlmOptions(Options):
-    llm: str | None = Field(
+    llm: PathText | None = Field(
         None,
         description=f"An OpenAI-compatible server's URL (its key goes in {KEY_VARIABLE}), or a model's name "
         f"or folder to run in this process.  [default: {EMBEDDED_MODEL}]",
@@ -30,15 +32,12 @@ class LlmOptions(Options):
     def url(self) -> str | None:
         return self.llm if self.llm and "://" in self.llm else None
 
-    @field_validator("llm", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: object) -> object:
-        return str(value) if isinstance(value, Path) else value
-
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.llm and self.explanations:
             raise ValueError("Give --llm or --explanations, not both.")
+        if re.match(r"[\w.-]+:\d+(/|$)", self.llm or ""):
+            raise ValueError(f"A server's address needs its scheme, as in http://{self.llm}")
         if self.llm_model and not self.url:
             raise ValueError("--llm-model names a model on a server, so --llm must be the server's URL.")
         if self.url and ((parts := urlsplit(self.url)).username or parts.password or parts.query):

@@ -17,6 +17,8 @@ Messages = list[dict[str, str]]
 
 # How the control tokens of chat templates begin: <|im_end|>, </s>, <start_of_turn>, [INST].
 CONTROL_TOKEN = re.compile(r"<(?=[|｜/\w])|\[(?=/?[A-Z_]{4,}\])")
+# Small models ramble. Once past 120 characters, the sentence in progress is the last.
+BRIEF = r'^[^"\\\x00-\x1f]{10,120}[^"\\\x00-\x1f.]*\.?$'
 NUMBER = re.compile(r"-?\d+(,\d{3})*(\.\d+)?")
 
 
@@ -56,8 +58,9 @@ class Question(ABC):
     def samples(self) -> dict[str, str | float]:
         """Made-up texts and their verdicts, which show a weak model the form of a reply."""
 
-    def schema(self) -> dict[str, Any]:
-        properties = {self.field: self.verdict_schema(), "explanation": {"type": "string"}}
+    def schema(self, *, brief: bool = False) -> dict[str, Any]:
+        explanation = {"type": "string"} | ({"pattern": BRIEF} if brief else {})
+        properties = {self.field: self.verdict_schema(), "explanation": explanation}
         return {
             "type": "object",
             "properties": properties,

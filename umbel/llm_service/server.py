@@ -36,7 +36,7 @@ class Server(Chat):
         super().__init__(card["id"], question)
         self.limit = card.get("max_model_len")  # Only vLLM and its kin state one.
         self.room = min(self.limit or options.context_tokens, options.context_tokens) - options.answer_tokens
-        self._fitted("", self.room, self._count, with_samples=True)
+        self._fitted("", self.room, self._count, with_samples=not self.limit)
 
     def _model_card(self, wanted: str | None) -> dict[str, Any]:
         try:
@@ -69,10 +69,9 @@ class Server(Chat):
 
     def _ask(self, text: str) -> Outcome:
         prompt_tokens = completion_tokens = 0
-        # An unusable reply gets one more try, with samples: the server may have ignored the schema.
-        for with_samples in (False, True)[: 1 + self.options.retries]:
+        for insist in (False, True)[: 1 + self.options.retries]:  # An unusable reply gets one more try.
             try:
-                body = self._complete(text, with_samples)
+                body = self._complete(text, insist)
             except Unanswered as failure:  # The client has retried already.
                 return Outcome(None, str(failure), prompt_tokens, completion_tokens)
             try:
@@ -88,8 +87,10 @@ class Server(Chat):
                 reason = "the reply was no chat completion"
         return Outcome(None, reason, prompt_tokens, completion_tokens)
 
-    def _complete(self, text: str, with_samples: bool) -> Any:
-        schema = {"name": "answer", "strict": True, "schema": self.question.schema()}
+    def _complete(self, text: str, insist: bool) -> Any:
+        """To insist is to tighten vLLM's schema, and to show samples to a server that may ignore schemas."""
+        brief, with_samples = (insist, False) if self.limit else (False, insist)
+        schema = {"name": "answer", "strict": True, "schema": self.question.schema(brief=brief)}
         request: dict[str, Any] = {
             "model": self.model,
             "temperature": 0,

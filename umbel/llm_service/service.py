@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -83,6 +84,10 @@ class Explainer:
         self.outcomes: dict[int, Outcome] = {}  # By node position, in the order asked.
         self._failures = 0
 
+    @cached_property
+    def _progress(self) -> Progress:
+        return Progress("Asking the LLM", self.budget)
+
     @property
     def remaining(self) -> int:
         return self.budget - len(self.outcomes)
@@ -100,7 +105,7 @@ class Explainer:
         if isinstance(self.backend, Recorded):
             self.outcomes |= {node: self.backend.outcome(str(self.ids[node])) for node in new}
             return
-        arrived, progress = {}, Progress("Asking the LLM", len(new))
+        arrived, progress = {}, self._progress
         for position, outcome in self.backend.outcomes([self.describe(node) for node in new]):
             arrived[position] = outcome
             progress.advance()

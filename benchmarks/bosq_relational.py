@@ -1,0 +1,88 @@
+"""The example tasks: the constant, gradient boosting, and the GNN with no LLM, random nodes and BOSQ.
+
+python benchmarks/bosq_relational.py FOLDER [--llm MODEL_OR_URL] [--budget 12] [--seeds 5]
+
+FOLDER holds stackexchange_ai and movielens_small.
+"""
+
+import argparse
+import logging
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+import umbel
+from umbel.bosq import ExplainOptions
+from umbel.bosq.databases import database_task
+from umbel.bosq.encoder import Encoder
+from umbel.graph import Split
+from umbel.relational import Forecast, find_forecast
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+TASKS = {
+    "movielens_users": "movielens_small",
+    "movielens_items": "movielens_small",
+    "post_votes": "stackexchange_ai",
+}
+
+
+def boosted(forecast: Forecast, seeds: int) -> list[float]:
+    """Test MAE from the entity's features alone, stopped early on the same validation cut-off."""
+    options = ExplainOptions(budget=0)
+    task = database_task(forecast, options)
+    embeddings = Encoder(options.encoder, options.encoder_tokens).encode(task.texts[task.entity])
+    x, y = np.hstack([embeddings, task.columns[task.entity]]), task.targets
+    train, validation, test = map(task.labelled, (Split.TRAIN, Split.VALIDATION, Split.TEST))
+    errors = []
+    for seed in range(seeds):
+        model = HistGradientBoostingRegressor(
+            loss="absolute_error", max_features=0.5, max_bins=63, early_stopping=True, random_state=seed
+        )
+        model.fit(x[train], y[train], X_val=x[validation], y_val=y[validation])
+        errors.append(np.abs(model.predict(x[test]).clip(0) - y[test]).mean())
+    return errors
+
+
+def column(task: Path, tables: Path, seeds: int, **options: object) -> dict[str, list[float]]:
+    forecast = find_forecast(task, tables)
+    random, bosq = (
+        [
+            umbel.explain(task, tables=tables, selector=name, seed=seed, **options).result
+            for seed in range(seeds)
+        ]
+        for name in ("random", "bosq")
+    )
+    print(task.stem, [(run["llm_calls"], run["llm"]["failed"]) for run in random + bosq], file=sys.stderr)
+    return {
+        "Constant (training median)": [run["mae_constant"] for run in bosq],
+        "Boosting, own columns": boosted(replace(forecast, links=[]), seeds),
+        "Boosting, own columns and link counts": boosted(forecast, seeds),
+        "GNN, no LLM": [run["no_llm"]["mae"] for run in bosq],
+        "GNN, random": [run["mae"] for run in random],
+        "GNN, BOSQ": [run["mae"] for run in bosq],
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--budget", default="12")
+    parser.add_argument("--seeds", type=int, default=5)
+    given = parser.parse_args()
+    logging.basicConfig(level="ERROR")
+    options = {"llm": given.llm, "budget": given.budget, "answer_tokens": 96, "context_tokens": 512}
+    columns = [
+        column(EXAMPLES / f"{name}.toml", given.folder / tables, given.seeds, **options)
+        for name, tables in TASKS.items()
+    ]
+    print("| Test MAE |", " | ".join(TASKS), "|\n" + "|---" * (len(TASKS) + 1) + "|")
+    for row in columns[0]:
+        print(
+            f"| {row} |",
+            " | ".join(f"{np.mean(c[row]):.4g} ± {np.std(c[row], ddof=1):.2g}" for c in columns),
+            "|",
+        )

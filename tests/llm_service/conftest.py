@@ -1,0 +1,1 @@
+from text_graphs import encoder, fresh_stores, server  # noqa: F401
