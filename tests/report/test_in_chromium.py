@@ -51,8 +51,8 @@ def test_markup_in_explanations_and_texts_shows_as_text(browse, tmp_path, encode
 
 
 def test_a_benchmark_plots_each_method_against_time_and_traffic(browse, tmp_path):
-    methods = {MARKUP: {}, "alone": {"alone": True}, "broken": {"sites": 5000}}
+    methods = {MARKUP: {}, "alone": {"alone": True}, "pooled": {"sites": 1}, "broken": {"sites": 5000}}
     umbel.benchmark({"title": MARKUP, "graphs": ["synthetic"], "seeds": [0, 1], "methods": methods}, tmp_path)
     seen = browse(tmp_path / "report.html")
-    assert seen["elements"].count("circle") == 4 and seen["text"].startswith(MARKUP)
-    assert (seen["rows"]["Accuracy at sites, %"], seen["rows"]["Runs that failed"]) == (2, 2)
+    assert seen["elements"].count("circle") == 5 and seen["text"].startswith(MARKUP)
+    assert (seen["rows"]["Accuracy at sites, %"], seen["rows"]["Runs that failed"]) == (3, 2)

@@ -70,8 +70,8 @@ def _panel(
     left: float,
 ) -> Iterator[Html]:
     """One logarithmic axis. A cost of zero is drawn hollow, at its left end."""
-    costs = [_mean(row, cost) for row in rows]
-    powers = [log10(value) for value in costs if value > 0] or [0]
+    costs = [_mean(row, cost) if row["measures"][cost]["overall"] else None for row in rows]
+    powers = [log10(value) for value in costs if value] or [0]
     low, high = floor(min(powers) - 0.2), ceil(max(powers) + 0.1)
     for power in range(low, high + 1):
         x = left + WIDTH * (power - low) / (high - low)
@@ -81,6 +81,8 @@ def _panel(
                 "text", written(10.0**power), x=x, y=TOP + HEIGHT + 18, text_anchor="middle", fill=FAINT
             )
     for row, value, y, ink in zip(rows, costs, heights, colours, strict=True):
+        if value is None:
+            continue
         x = left + (WIDTH * (log10(value) - low) / (high - low) if value else 0)
         look = {"fill": ink, "stroke": "white"} if value else {"fill": "white", "stroke": ink}
         yield tag("circle", tag("title", f"{label(row)}: {written(value)}"), cx=x, cy=y, r=6, **look)

@@ -72,12 +72,14 @@ class Bench:
             }
         result = run_scenario(scenario, engine_for(scenario.settings), stopwatch)
         record, seconds = result.record, result.record["seconds"]
+        up, down = record["upload_bytes"], record["download_bytes"]
+        # One site means pooled data, whose real cost is moving that data, and is not counted here.
+        traffic = {"traffic": up + down, "upload_bytes": up} if len(scenario.parts) > 1 else {}
         return {
             **{name: value for name, value in record["methods"][0].items() if name != "name"},
             "validation_accuracy": _validation_accuracy(scenario.graph, result),
             "seconds": seconds["exchange"] + seconds.get("readout", 0),
-            "traffic": record["upload_bytes"] + record["download_bytes"],
-            "upload_bytes": record["upload_bytes"],
+            **traffic,
             "rounds": record["rounds"],
             "left_out": len(record["left_out"]),
         }
