@@ -50,6 +50,21 @@ def test_age_is_not_drowned(others):
     assert cosine_accuracy(umbel.load(frame).features, labels) > 0.95
 
 
+def test_age_is_not_drowned_by_a_score_of_other_measurements():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2000)
+    others = {f"spent on {letter}": rng.lognormal(5, 1, 2000) for letter in "abcdefghijklmnopqrst"}
+    frame = pd.DataFrame({"age": rng.normal(30 + 25 * labels, 5), **others})
+    assert cosine_accuracy(umbel.load(frame).features, labels) > 0.85
+
+
+def test_a_vector_beside_other_columns_has_a_fixed_length():
+    frame = pd.DataFrame(np.arange(60).reshape(3, 20) * 1e3).add_prefix("e").assign(age=[1, 2, 3])
+    features = umbel.load(frame).features
+    assert np.linalg.norm(features[:, :6], axis=1) == pytest.approx([1, 1, 1])
+    assert np.linalg.norm(features[:, 6:], axis=1) == pytest.approx([4, 4, 4])
+
+
 @pytest.mark.parametrize("kind", ["words", "embedding"])
 def test_a_wide_table_does_as_well_as_its_matrix(kind):
     rng = np.random.default_rng(0)

@@ -55,7 +55,7 @@ def column_features(
             ", ".join(map(repr, empty[:5])),
         )
     texts = [_text_features(table, name) for name in names if name not in numbers]
-    features = checked_features(combine(list(numbers.values()), texts), table.origin)
+    features = checked_features(combine(numbers, texts), table.origin)
     kinds = tuple((name, NUMBERS if name in numbers else TEXT) for name in names)
     return features, FeatureSpace(features.shape[1], kinds)
 

@@ -2,8 +2,8 @@
 
 import re
 from array import array
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from itertools import count
 
@@ -13,7 +13,9 @@ from scipy import sparse
 from umbel.datasets.tabular.headers import fold
 from umbel.graph import Matrix
 
-NARROW = 15  # More columns of numbers than this are taken for one vector: word counts, an embedding.
+# Numbers are measurements, each in its own unit, unless they are one vector: an embedding, word counts.
+FEWEST_IN_VECTOR = 16  # Of columns whose names differ only in their digits.
+MOST_MEASUREMENTS = 64
 CIRCLES = ((0.25, 2 / 3), (1.0, 2 / 3), (4.0, 1 / 3))  # Frequency and radius. The squared radii sum to 1.
 AT_ONCE = 4096  # Rows whose temporaries stay in the processor's cache.
 BUCKETS = 4096
@@ -29,21 +31,18 @@ _STOP_WORDS = frozenset(
 )
 
 
-def encode_numbers(columns: Sequence[np.ndarray]) -> np.ndarray:
+def encode_numbers(columns: Sequence[np.ndarray], *, as_vector: bool = False) -> np.ndarray:
     """Place numbers on the scale s = sign(x) log(1 + |x|). An empty cell, given as NaN, becomes zeros.
 
-    In a narrow table, s becomes the points r (cos ωs, sin ωs) on three circles. Every column then has
+    Outside a vector, s becomes the points r (cos ωs, sin ωs) on three circles. Every column then has
     length 1 whatever its unit, and two rows' product depends only on the differences of their s.
     """
-    is_narrow = len(columns) <= NARROW
-    features = np.empty((len(columns[0]), len(columns) * (2 * len(CIRCLES) if is_narrow else 1)), np.float32)
+    features = np.empty((len(columns[0]), len(columns) * (1 if as_vector else 2 * len(CIRCLES))), np.float32)
     for start in range(0, len(features), AT_ONCE):
         values = np.stack([column[start : start + AT_ONCE] for column in columns])
         block = np.copysign(np.log1p(np.abs(values)), values)
-        if is_narrow:
-            points = [
-                radius * wave(frequency * block) for frequency, radius in CIRCLES for wave in (np.cos, np.sin)
-            ]
+        if not as_vector:
+            points = [r * wave(frequency * block) for frequency, r in CIRCLES for wave in (np.cos, np.sin)]
             block = np.stack(points, axis=1).reshape(-1, block.shape[1])
         block[np.isnan(block)] = 0
         features[start : start + AT_ONCE] = block.T
@@ -67,20 +66,28 @@ def encode_text(column: str, cells: Sequence[str]) -> sparse.csr_array:
     hashes = np.frombuffer(b"".join(digests), "<i4")
     signs = np.where(hashes < 0, np.float32(-1), np.float32(1))
     buckets = sparse.csr_array((signs, hashes % BUCKETS, np.arange(len(hashes) + 1)), (len(hashes), BUCKETS))
-    return _with_length(counts.sqrt() @ buckets, 1)
+    return _unit_rows(counts.sqrt() @ buckets)
 
 
-def combine(numbers: Sequence[np.ndarray], texts: Sequence[sparse.csr_array]) -> Matrix:
-    """The numbers, then one block that all columns of text share."""
-    if not texts:
-        return encode_numbers(numbers)
-    words = sum(texts[1:], texts[0])
-    if not numbers:
-        return words
-    block = sparse.csr_array(encode_numbers(numbers))
-    if len(numbers) > NARROW:  # A vector has no natural length, and must not drown the text.
-        block = _with_length(block, NARROW**0.5)
-    return sparse.hstack([block, words], format="csr")
+def combine(numbers: Mapping[str, np.ndarray], texts: Sequence[sparse.csr_array]) -> Matrix:
+    """The measurements, then the vector, then one block that all columns of text share."""
+    measurements = _measurements(numbers)
+    vector = [values for name, values in numbers.items() if name not in measurements]
+    blocks: list[Matrix] = [encode_numbers(list(measurements.values()))] if measurements else []
+    if vector:
+        blocks.append(block := encode_numbers(vector, as_vector=True))
+        if measurements or texts:  # A vector has no natural length, so it weighs as the shortest one would.
+            block *= FEWEST_IN_VECTOR**0.5 / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-12)
+    if texts:
+        return sparse.hstack([*map(sparse.csr_array, blocks), sum(texts[1:], texts[0])], format="csr")
+    return np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+
+
+def _measurements(numbers: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    stems = {name: re.sub(r"\d+", "0", name) for name in numbers}
+    sizes = Counter(stems.values())
+    found = {name: values for name, values in numbers.items() if sizes[stems[name]] < FEWEST_IN_VECTOR}
+    return found if len(found) <= MOST_MEASUREMENTS else {}
 
 
 def _words(cell: str) -> list[str]:
@@ -88,8 +95,8 @@ def _words(cell: str) -> list[str]:
     return [*words, cell] if 0 < len(cell) <= CATEGORY else words
 
 
-def _with_length(matrix: sparse.csr_array, length: float) -> sparse.csr_array:
+def _unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     matrix.sort_indices()  # So that rounding does not depend on the order in which words were met.
     lengths = np.sqrt(matrix.power(2).sum(axis=1))
-    matrix.data *= np.repeat(length / np.maximum(lengths, 1e-12), np.diff(matrix.indptr))
+    matrix.data /= np.repeat(np.maximum(lengths, 1e-12), np.diff(matrix.indptr))
     return matrix
