@@ -48,7 +48,10 @@ class HeteroGnn(nn.Module):
         self.head = nn.Linear(hidden, outputs)
         nn.init.zeros_(self.head.weight)  # Training starts from the best constant.
         nn.init.zeros_(self.head.bias)
-        self.dropout = nn.Dropout(0.2)
+        # Counts and ages grow from one cut-off to the next. The norm keeps outputs from growing with them.
+        self.activation = nn.Sequential(
+            nn.ReLU(), nn.LayerNorm(hidden, elementwise_affine=False), nn.Dropout(0.2)
+        )
 
     def layer(self, depth: int, states: States, block: Block) -> States:
         if depth == 0:
@@ -60,7 +63,7 @@ class HeteroGnn(nn.Module):
             convolution = self.convolutions[depth][self.relations.index(relation)]
             weights = [block.weights[relation]] if isinstance(convolution, GraphConv) else []
             sums[target] = sums[target] + convolution((states[source], own[target]), edges, *weights)
-        states = {kind: self.dropout(total.relu()) for kind, total in sums.items()}
+        states = {kind: self.activation(total) for kind, total in sums.items()}
         return {kind: self.head(state) for kind, state in states.items()} if depth == LAYERS - 1 else states
 
 

@@ -48,11 +48,7 @@ class Classes:
 
 @dataclass(frozen=True)
 class Number:
-    """L1 regression on asinh((y − median) / spread).
-
-    L1 is minimised by the median, which a monotone map preserves. So the optimum is that of L1 on y,
-    while a long tail cannot dominate the steps, and an output of 0 is the best constant.
-    """
+    """L1 regression on (y − median) / spread, so that an output of 0 is the best constant."""
 
     median: float
     spread: float
@@ -70,12 +66,10 @@ class Number:
         return float(verdict)
 
     def losses(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return (outputs[:, 0] - torch.asinh((targets - self.median) / self.spread).to(outputs.dtype)).abs()
+        return (outputs[:, 0] - ((targets - self.median) / self.spread).to(outputs.dtype)).abs()
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:
-        return (self.median + self.spread * np.sinh(outputs[:, 0].astype(float).clip(-20, 20))).clip(
-            self.floor
-        )
+        return (self.median + self.spread * outputs[:, 0].astype(float)).clip(self.floor)
 
     def uncertainty(self, outputs: np.ndarray) -> np.ndarray:
         """A point estimate has no entropy. Its distance from the median stands in: errors grow with it."""
