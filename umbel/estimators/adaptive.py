@@ -19,11 +19,11 @@ from umbel.graph.unit_rows import UnitRows
 WEIGHTS = {
     "belief": (0.8, 0.4),
     "affinity": (0.3, 0.4),
-    "class_shares": (0.0, 0.4),
-    "own_features": (0.3, 1.4),
-    "neighbours_features": (0.5, 1.4),
-    "labels_nearby": (0.2, 1.4),
-    "labels_two_hops_away": (0.2, 1.4),
+    "class_shares": (-0.2, 0.5),
+    "own_features": (0.3, 1.7),
+    "neighbours_features": (0.5, 1.7),
+    "labels_nearby": (0.2, 1.7),
+    "labels_two_hops_away": (0.6, 1.7),
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from umbel.estimators.adaptive import gain_over_alone
 from umbel.estimators.own_labels import OwnLabels
-from umbel.estimators.scores import Gain, Scores
+from umbel.estimators.scores import Gain, Scores, spread
 from umbel.estimators.separation import separation
 from umbel.estimators.summary import Summary
 from umbel.graph import UNLABELLED, Graph
@@ -18,12 +18,12 @@ def cosine_scores(model: Summary, graph: Graph, alpha: float, hops: int) -> Scor
     scores = walk.smooth(rows.times(model.directions), alpha, hops)
 
     def sharpness() -> float:
-        return 0.8 * separation(model, rows) / (float(np.sqrt(scores.var(axis=1).mean())) + 1e-12)
+        return 0.8 * separation(model, rows) / spread(scores)
 
     def gain() -> Gain | None:
         if np.count_nonzero(graph.labels != UNLABELLED) < 2:
             return None
-        own, right = OwnLabels(model, graph, alpha, 0 if model.noise else hops), []
+        own, right = OwnLabels(model, graph, alpha, hops), []
         known = np.isin(own.model.classes, model.classes)
         for fold in own.folds():
             held_out = walk.smooth(rows.times(fold.model.directions), alpha, hops)[own.nodes[fold.held_out]]

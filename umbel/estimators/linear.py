@@ -9,7 +9,7 @@ import numpy as np
 Operator = Callable[[np.ndarray], np.ndarray]
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def probes(rows: int, columns: int) -> np.ndarray:
     """Random signs that are the same at every site and in every release: they come from SHAKE-128."""
     stream = hashlib.shake_128(b"umbel probes").digest(rows * columns // 8 + 1)

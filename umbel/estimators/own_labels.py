@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from umbel.graph.unit_rows import UnitRows
 FOLDS = 5
 ENOUGH_HELD_OUT = 500  # No further fold is run once this many labels have been held out,
 LARGEST_FOLD = 2000  # and no fold is larger than this.
+AUDIBLE = 2.0  # A noisy prototype that is worth fewer exact labels than this is ignored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +30,15 @@ class Fold:
 class OwnLabels:
     """The labelled nodes of a graph, and `model` with all of them counted exactly once.
 
-    With no model, that is the site's own prototypes. `alpha` and `hops` are those of the upload.
+    With no model, that is the site's own prototypes. `alpha` and `hops` are the method's.
     """
 
     def __init__(self, model: Summary | None, graph: Graph, alpha: float, hops: int) -> None:
         self.rows, self.walk, self._smoothing = UnitRows(graph.features), Walk(graph), (alpha, hops)
         held, nodes, labels = held_classes(graph)
-        self.model = _merged(model, smoothed_prototypes(graph, alpha, hops))
+        self.model = own = smoothed_prototypes(graph, alpha, hops)
+        if model is not None:
+            self.model = _merged(model, own, smoothed_prototypes(graph, alpha, 0) if model.noise else own)
         labels = match_classes(held, self.model.classes)[labels]
         # Folds take every fifth node, in an order that mixes the classes and ignores the order of rows.
         arbitrary = self.walk.smooth(self.rows.times(probes(graph.space.width, 1)), 0.5, 2)[nodes, 0]
@@ -59,32 +63,35 @@ class OwnLabels:
             counts = np.maximum(model.counts - members.sum(axis=0), 0)[:, None]
             prototypes = (model.counts[:, None] * model.prototypes - sums) / np.maximum(counts, 1e-6)
             prototypes = np.where(counts > 0.01, prototypes, model.mean).astype(np.float32)
-            rest = Summary(model.classes, counts[:, 0], prototypes, model.extras)
+            rest = Summary(model.classes, counts[:, 0], prototypes)
             yield Fold(held_out, np.delete(everything, held_out), rest)
 
     def whole(self) -> Fold:
         return Fold(np.arange(0), np.arange(len(self.nodes)), self.model)
 
 
-def _merged(model: Summary | None, own: Summary) -> Summary:
-    """The model, with whichever of the site's classes it withheld or never sent."""
-    if model is None:
-        return own
+def _merged(model: Summary, own: Summary, sent: Summary) -> Summary:
+    """The model, with whichever of the site's classes it withheld or never sent.
+
+    From a noisy model, what the site `sent` is taken out, so that `own` can go in without the noise.
+    """
     spelling = {class_key(name): name for name in (*own.classes, *model.classes)}
     classes = tuple(spelling[key] for key in sorted(spelling))
     counts, sums = np.zeros(len(classes)), np.zeros((len(classes), own.prototypes.shape[1]))
     theirs, ours = match_classes(model.classes, classes), match_classes(own.classes, classes)
     counts[theirs], sums[theirs] = model.counts, model.counts[:, None] * model.prototypes
-    own_sums = own.counts[:, None] * own.prototypes
-    if model.noise:  # Take the site's share out, so that it can go back in without the noise.
-        counts[ours], sums[ours] = np.maximum(counts[ours] - own.counts, 0), sums[ours] - own_sums
+    if model.noise:
+        counts[ours] = np.maximum(counts[ours] - sent.counts, 0)
+        sums[ours] -= sent.counts[:, None] * sent.prototypes
         worth = worth_of(counts, model.noise, sums.shape[1])
+        worth[counts * worth < AUDIBLE] = 0
         counts, sums = counts * worth, sums * worth[:, None]
     new = ~(received(model, own) & (counts[ours] >= own.counts))
     counts[ours[new]] += own.counts[new]
-    sums[ours[new]] += own_sums[new]
-    prototypes = sums / np.maximum(counts, 1e-6)[:, None]
-    return Summary(classes, counts, prototypes.astype(np.float32), model.extras)
+    sums[ours[new]] += own.counts[new, None] * own.prototypes[new]
+    held = counts > 0
+    prototypes = (sums[held] / counts[held, None]).astype(np.float32)
+    return Summary(tuple(compress(classes, held)), counts[held], prototypes)
 
 
 def worth_of(counts: np.ndarray, noise: float, width: int) -> np.ndarray:
@@ -92,7 +99,4 @@ def worth_of(counts: np.ndarray, noise: float, width: int) -> np.ndarray:
 
     A mean of n unit rows is off by about 1 / n in squared length, and the noise adds F σ² / n².
     """
-    return counts / (counts + NOISE_SHARE * width * noise**2)
-
-
-NOISE_SHARE = 1.0
+    return counts / (counts + width * noise**2)

@@ -6,6 +6,7 @@ of the class, its count and the signs of a few projections, so rounding does not
 """
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +19,11 @@ SLOTS = 4096
 SIGNS = 16
 
 
-def receipts(summary: Summary) -> np.ndarray:
-    """(SLOTS,) counters, which add up over sites, under masks too."""
-    return np.bincount(_slots(summary).ravel(), minlength=SLOTS)
+def receipts(summary: Summary, width: int) -> np.ndarray:
+    """(SLOTS,) counters, which add up over sites, under masks too. Only the first `width` columns count."""
+    return np.bincount(
+        _slots(replace(summary, prototypes=summary.prototypes[:, :width])).ravel(), minlength=SLOTS
+    )
 
 
 def as_filter(counters: np.ndarray) -> np.ndarray:

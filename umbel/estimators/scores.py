@@ -68,6 +68,19 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 def standardized(scores: np.ndarray) -> np.ndarray:
     """Scores with a mean of 0 at each node and a variance of 1 overall."""
-    scores = scores - scores @ np.full((scores.shape[1], 1), 1 / scores.shape[1], np.float32)
-    scores /= np.sqrt(np.vecdot(scores, scores).mean() / scores.shape[1]) + 1e-12
+    scores = _centred(scores)
+    scores /= _root_mean_square(scores)
     return scores
+
+
+def spread(scores: np.ndarray) -> float:
+    """The standard deviation of scores about each node's mean."""
+    return _root_mean_square(_centred(scores))
+
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    return scores - scores @ np.full((scores.shape[1], 1), 1 / scores.shape[1], np.float32)
+
+
+def _root_mean_square(scores: np.ndarray) -> float:
+    return float(np.sqrt(np.vecdot(scores, scores).mean() / scores.shape[1])) + 1e-12

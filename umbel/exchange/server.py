@@ -77,8 +77,8 @@ class Server:
         if isinstance(terms, Totals) and not upload.protocol.roster:
             group.reach += max(map(magnitude, named_arrays(terms).values())) / ONE
         if isinstance(content, Summary) and content.prototypes.size:
-            group.sketches[upload.site] = sketch(content)
-            group.receipts += receipts(content)
+            group.sketches[upload.site] = sketch(content, upload.protocol.space.width)
+            group.receipts += receipts(content, upload.protocol.space.width)
 
     def finish(self, quorum: int) -> Model:
         """The model, if at least `quorum` sites sent valid uploads that agree."""

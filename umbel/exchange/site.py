@@ -146,7 +146,9 @@ class Site:
             raise SettingsError(
                 "Masks need --round: a name that all sites agree on and have not used before."
             )
-        extras = {} if method.epsilon else {**summary.extras, RECEIPTS: receipts(summary)}
+        extras = (
+            {} if method.epsilon else {**summary.extras, RECEIPTS: receipts(summary, protocol.space.width)}
+        )
         totals = Totals.of(summary.classes, rule.terms(summary), extras, sharers).over(method.classes)
         if method.epsilon:  # Under masks only the sum is seen, so each site adds its share of the variance.
             totals = add_noise(totals, noise_scale(method.epsilon, method.delta) / np.sqrt(sharers))

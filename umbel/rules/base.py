@@ -59,7 +59,7 @@ class Rule:
         """Score every node. `site` keeps its training labels, which never leave it."""
         if self.method.readout == "cosine":
             return cosine_scores(model, site, self.method.alpha, self.method.hops)
-        return adaptive_scores(model, site, self.method.alpha, self.method.upload_hops)
+        return adaptive_scores(model, site, self.method.alpha, self.method.hops)
 
 
 class AdditiveRule(Rule):
