@@ -15,6 +15,7 @@ from scipy import stats
 
 import umbel
 from umbel.graph import Graph, Split
+from umbel.reporting.tables import markdown_table
 
 SELECTORS = ("random", "degree", "entropy", "bosq", "blend", "coverage")
 
@@ -38,10 +39,14 @@ def shuffled(explanations: Path, folder: Path, seed: int) -> Path:
     return path
 
 
+def margin(values: np.ndarray) -> float:
+    """Half the 95% t interval of the mean."""
+    return stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+
+
 def paired(scores: np.ndarray, reference: np.ndarray) -> str:
-    """The mean difference and the half-width of its 95% t interval."""
     gains = scores - reference
-    return f"{gains.mean():+.1f} ± {stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains):.1f}"
+    return f"{gains.mean():+.1f} ± {margin(gains):.1f}"
 
 
 def table(folder: Path, seeds: int, paper: bool, scratch: Path) -> None:
@@ -73,10 +78,8 @@ def table(folder: Path, seeds: int, paper: bool, scratch: Path) -> None:
         for name in ("bosq", "coverage"):
             difference = paired(means[name], means["random"]) if len(means[name]) else "–"
             cells.setdefault(f"{name} − random", []).append(difference)
-    print("| Labels per class |", " | ".join(f"{a} + {b}" for a, b in regimes), "|")
-    print("|---" * (len(regimes) + 1) + "|")
-    for name, row in cells.items():
-        print(f"| {name} |", " | ".join(row), "|")
+    header = ["Labels per class", *(f"{a} + {b}" for a, b in regimes)]
+    print(markdown_table(header, [[name, *row] for name, row in cells.items()]))
 
 
 if __name__ == "__main__":

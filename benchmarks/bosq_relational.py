@@ -7,11 +7,11 @@ FOLDER holds stackexchange_ai and movielens_small.
 
 import argparse
 import logging
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from bosq import margin
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import umbel
@@ -20,6 +20,7 @@ from umbel.bosq.databases import database_task
 from umbel.bosq.encoder import Encoder
 from umbel.graph import Split
 from umbel.relational import Forecast, find_forecast
+from umbel.reporting.tables import markdown_table
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TASKS = {
@@ -46,7 +47,7 @@ def boosted(forecast: Forecast, seeds: int) -> list[float]:
     return errors
 
 
-def column(task: Path, tables: Path, seeds: int, **options: object) -> dict[str, list[float]]:
+def column(task: Path, tables: Path, seeds: int, **options: object) -> dict[str, str]:
     forecast = find_forecast(task, tables)
     random, bosq = (
         [
@@ -55,8 +56,7 @@ def column(task: Path, tables: Path, seeds: int, **options: object) -> dict[str,
         ]
         for name in ("random", "bosq")
     )
-    print(task.stem, [(run["llm_calls"], run["llm"]["failed"]) for run in random + bosq], file=sys.stderr)
-    return {
+    errors = {
         "Constant (training median)": [run["mae_constant"] for run in bosq],
         "Boosting, own columns": boosted(replace(forecast, links=[]), seeds),
         "Boosting, own columns and link counts": boosted(forecast, seeds),
@@ -64,6 +64,12 @@ def column(task: Path, tables: Path, seeds: int, **options: object) -> dict[str,
         "GNN, random": [run["mae"] for run in random],
         "GNN, BOSQ": [run["mae"] for run in bosq],
     }
+    errors["BOSQ − random"] = np.subtract(errors["GNN, BOSQ"], errors["GNN, random"])
+    cells = {
+        name: f"{np.mean(values):.4g} ± {margin(np.array(values)):.2g}" for name, values in errors.items()
+    }
+    failed, calls = (sum(run["llm"][count] for run in random + bosq) for count in ("failed", "calls"))
+    return cells | {"Calls with no answer": f"{failed} of {calls}"}
 
 
 if __name__ == "__main__":
@@ -79,10 +85,5 @@ if __name__ == "__main__":
         column(EXAMPLES / f"{name}.toml", given.folder / tables, given.seeds, **options)
         for name, tables in TASKS.items()
     ]
-    print("| Test MAE |", " | ".join(TASKS), "|\n" + "|---" * (len(TASKS) + 1) + "|")
-    for row in columns[0]:
-        print(
-            f"| {row} |",
-            " | ".join(f"{np.mean(c[row]):.4g} ± {np.std(c[row], ddof=1):.2g}" for c in columns),
-            "|",
-        )
+    rows = [[row, *(cells[row] for cells in columns)] for row in columns[0]]
+    print(markdown_table(["Test MAE", *TASKS], rows))

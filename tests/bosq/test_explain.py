@@ -183,6 +183,14 @@ def test_saved_answers_replay_the_run_and_are_never_overwritten(explain, folder,
         explain(folder, explanations=saved, out=tmp_path / "out")
 
 
+def test_stored_answers_that_cannot_be_used_are_counted(explain, folder, tmp_path, caplog):
+    lines = [{"id": name, "explanation": "Hard to say."} for name in ("n20", "n21", "nobody")]
+    (answers := tmp_path / "vague.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert explain(folder, explanations=answers).result["llm_calls"] == 2
+    assert "1 ids name no node" in caplog.text
+    assert "2 stored explanations give no verdict" in caplog.text
+
+
 def test_a_dry_run_and_a_bad_key_both_stop_before_the_encoding(folder, server, tmp_path):
     options = {"llm": server.url, "budget": "10%", "encoder": tmp_path / "absent", "out": tmp_path / "out"}
     estimate = umbel.explain(folder, dry_run=True, **options).result["llm"]
@@ -203,6 +211,7 @@ def test_a_dry_run_and_a_bad_key_both_stop_before_the_encoding(folder, server, t
         ({"llm": "some/model"}, "not both"),
         ({"device": "cuda:99"}, "CUDA devices"),
         ({"tables": "."}, "--tables goes with"),
+        ({"encoder": "none", "use": "text", "explanations": None}, "paid for and unused"),
     ],
 )
 def test_bad_settings_are_named(explain, folder, options, problem):

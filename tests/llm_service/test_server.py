@@ -168,7 +168,25 @@ def test_an_unreachable_server_is_named():
             connect(QUESTION, LlmOptions(llm=url))
 
 
-def test_a_key_in_the_url_is_refused_without_being_echoed():
-    with pytest.raises(SettingsError, match="UMBEL_LLM_API_KEY") as refusal:
-        LlmOptions.parse({"llm": "http://me:hunter2@127.0.0.1/v1"})
+@pytest.mark.parametrize(
+    ("url", "problem"),
+    [
+        ("http://me:hunter2@127.0.0.1/v1", "UMBEL_LLM_API_KEY"),
+        ("http://127.0.0.1:hunter2/v1", "no server's address"),
+        ("ftp://127.0.0.1/hunter2", "no server's address"),
+    ],
+)
+def test_a_bad_url_is_refused_without_being_echoed(url, problem):
+    with pytest.raises(SettingsError, match=problem) as refusal:
+        LlmOptions.parse({"llm": url})
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_pasted_key_is_trimmed_and_a_broken_one_is_not_echoed(server, monkeypatch):
+    server.key = "hunter2"
+    monkeypatch.setenv("UMBEL_LLM_API_KEY", "hunter2\n")
+    assert explainer(server, ["a"]).backend.model == MODEL
+    monkeypatch.setenv("UMBEL_LLM_API_KEY", "hunter2\nmore")
+    with pytest.raises(SettingsError, match="UMBEL_LLM_API_KEY holds") as refusal:
+        explainer(server, ["a"])
     assert "hunter2" not in str(refusal.value)

@@ -9,6 +9,7 @@ from text_graphs import read_csv
 
 import umbel
 from umbel.bosq.selectors import BUILT_IN
+from umbel.errors import SettingsError
 from umbel.relational import find_forecast
 from umbel.relational.description import describe
 from umbel.relational.forecast import date_of
@@ -84,6 +85,11 @@ def test_each_gnn_beats_the_constant(explain, tmp_path, model):
 def test_each_selector_spends_the_budget(explain, tmp_path, selector):
     run = explain(write_shop(tmp_path), selector=selector, steps=5)
     assert run.result["llm_calls"] == run.predictions["explained"].sum() == 6
+
+
+def test_options_for_a_plain_graph_are_refused(explain, tmp_path):
+    with pytest.raises(SettingsError, match="Leave out --label"):
+        explain(write_shop(tmp_path), label="price")
 
 
 def test_the_saved_scores_follow_from_the_saved_predictions(explain, tmp_path):

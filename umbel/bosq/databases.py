@@ -9,6 +9,8 @@ from scipy import sparse
 from umbel.bosq.objectives import Number
 from umbel.bosq.options import ExplainOptions
 from umbel.bosq.task import Task
+from umbel.datasets import DataOptions
+from umbel.errors import SettingsError
 from umbel.graph import Split
 from umbel.llm_service import NumberQuestion
 from umbel.relational.description import describe
@@ -16,9 +18,12 @@ from umbel.relational.forecast import Cutoff, Forecast, date_of
 from umbel.relational.snapshots import snapshot
 
 SPLIT_NAMES = np.array(["predict", "train", "val", "test"], object)  # By the values of Split.
+FOR_GRAPHS = ("classes", "target", *(name for name in DataOptions.model_fields if name != "decimal"))
 
 
 def database_task(forecast: Forecast, options: ExplainOptions) -> Task:
+    if misplaced := [f"--{name.replace('_', '-')}" for name in FOR_GRAPHS if getattr(options, name)]:
+        raise SettingsError(f"Leave out {', '.join(misplaced)}: a relational task names its own columns.")
     cutoffs = [_down_sampled(cutoff, forecast, options) for cutoff in forecast.cutoffs]
     parts, entity = [snapshot(forecast, cutoff) for cutoff in cutoffs], forecast.entity
     sizes = [len(part.rows[entity]) for part in parts]

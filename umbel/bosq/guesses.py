@@ -71,6 +71,8 @@ def weighed_verdicts(search: Search, learner: Learner, evidence: Evidence) -> Ve
         if answer.verdict is not None and np.isnan(task.targets[node])
     }
     nodes, targets = np.fromiter(given, int), np.fromiter(given.values(), float)
+    if silent := sum(answer.verdict is None for answer in search.explainer.answers.values()):
+        log.warning("%d stored explanations give no verdict, so only their text is used.", silent)
     if not given:
         return Verdicts(nodes, targets, np.empty(0))
     surplus = max(len(nodes) / max(FULL_WEIGHT_UP_TO, 4 * objective.width), 1)

@@ -40,6 +40,10 @@ def run(data: Any, options: ExplainOptions) -> Explained:
     options = _with_defaults(options, task)
     selector = find_selector(options.selector)
     budget = options.calls_allowed(int(task.wanted.sum()))
+    if budget and options.use == "text" and options.encoder == "none" and not options.explanations:
+        raise SettingsError(
+            "With --encoder none, an answer's text would be paid for and unused. Add --use verdict."
+        )
     if options.dry_run:
         return _dry_run(task, budget, options)
 

@@ -1,5 +1,6 @@
 """The options that say which LLM to ask, and how."""
 
+import os
 import re
 from pathlib import Path
 from typing import Self
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from umbel.errors import SettingsError
 from umbel.options import Options
 from umbel.settings import PathText
 
@@ -40,6 +42,27 @@ class LlmOptions(Options):
             raise ValueError(f"A server's address needs its scheme, as in http://{self.llm}")
         if self.llm_model and not self.url:
             raise ValueError("--llm-model names a model on a server, so --llm must be the server's URL.")
-        if self.url and ((parts := urlsplit(self.url)).username or parts.password or parts.query):
-            raise ValueError(f"The URL is saved with the results. Put the key in {KEY_VARIABLE}, not in it.")
+        if self.url:
+            _check_url(self.url)
         return self
+
+
+def api_key() -> str:
+    """Checked here, since the HTTP client's own complaint about a header would quote the key."""
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise SettingsError(f"{KEY_VARIABLE} holds a character that no API key has.")
+    return key
+
+
+def _check_url(url: str) -> None:
+    """No message quotes the URL, which may hold a key."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("--llm is no server's address. One looks like http://127.0.0.1:8000/v1")
+    if parts.username or parts.password or parts.query:
+        raise ValueError(f"The URL is saved with the results. Put the key in {KEY_VARIABLE}, not in it.")

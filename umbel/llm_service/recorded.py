@@ -41,7 +41,7 @@ class Recorded:
         except ValidationError as error:
             problem = error.errors()[0]
             raise DataError(
-                f"{place}: {' '.join(map(str, problem['loc'][:1]))} {problem['msg'].lower()}. "
+                f"{': '.join([place, *map(str, problem['loc'][:1])])}: {problem['msg'].lower()}. "
                 'Each line is an object such as {"id": 7, "explanation": "..."}.'
             ) from None
         if str(line.id) in self.lines:

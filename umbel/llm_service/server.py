@@ -1,6 +1,5 @@
 """Any OpenAI-compatible server, with vLLM as the target."""
 
-import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -10,7 +9,7 @@ from urllib.parse import urlsplit
 
 from umbel.errors import RunError, SettingsError, needs_extra
 from umbel.llm_service.chat import Chat, Outcome, guess_tokens, size_in_bytes
-from umbel.llm_service.options import KEY_VARIABLE, LlmOptions
+from umbel.llm_service.options import KEY_VARIABLE, LlmOptions, api_key
 from umbel.llm_service.questions import Messages, Question, Unanswered
 
 with needs_extra("text"):
@@ -28,7 +27,7 @@ class Server(Chat):
         self.options = options
         self.client = openai.OpenAI(
             base_url=self.url,
-            api_key=os.environ.get(KEY_VARIABLE) or "none",  # Given None, it would send OPENAI_API_KEY.
+            api_key=api_key() or "none",  # Given None, it would send OPENAI_API_KEY.
             timeout=options.timeout,
             max_retries=options.retries,
         )
@@ -133,7 +132,7 @@ class Server(Chat):
 
     def _fatal(self, error: openai.APIError) -> RunError:
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
-            state = "refused the key in" if os.environ.get(KEY_VARIABLE) else "needs an API key. Put it in"
+            state = "refused the key in" if api_key() else "needs an API key. Put it in"
             return RunError(f"The server at {self.url} {state} {KEY_VARIABLE}.")
         if isinstance(error, openai.APIConnectionError):
             return RunError(f"Cannot reach the LLM server at {self.url}: {error.__cause__ or error}")

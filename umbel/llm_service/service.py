@@ -80,6 +80,10 @@ class Explainer:
             lack = "No node has text to ask about. Name its column with --text, or give --explanations."
         if budget and not len(self.askable):
             raise DataError(lack)
+        if isinstance(backend, Recorded) and (strangers := len(backend.lines) - len(self.askable)):
+            log.warning("%s: %d ids name no node of the graph, and are unused.", backend.model, strangers)
+        if budget > len(self.askable):
+            log.info("Only %d nodes can be asked about, which is fewer than the budget.", len(self.askable))
         self.budget = min(budget, len(self.askable))
         self.outcomes: dict[int, Outcome] = {}  # By node position, in the order asked.
         self._failures = 0
