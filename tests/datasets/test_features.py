@@ -58,11 +58,20 @@ def test_age_is_not_drowned_by_a_score_of_other_measurements():
     assert cosine_accuracy(umbel.load(frame).features, labels) > 0.85
 
 
+@pytest.mark.parametrize(("usual", "gap"), [(36.6, 2), (1990, 20), (48.1, 1), (0.002, 0.004)])
+def test_a_narrow_range_is_not_drowned(usual, gap):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=4000)
+    narrow = rng.normal(usual + gap * labels, gap / 5)
+    frame = pd.DataFrame({"narrow": narrow, "income": rng.lognormal(10.7, 0.6, 4000)})
+    assert cosine_accuracy(umbel.load(frame).features, labels) > 0.8
+
+
 def test_a_vector_beside_other_columns_has_a_fixed_length():
     frame = pd.DataFrame(np.arange(60).reshape(3, 20) * 1e3).add_prefix("e").assign(age=[1, 2, 3])
     features = umbel.load(frame).features
-    assert np.linalg.norm(features[:, :6], axis=1) == pytest.approx([1, 1, 1])
-    assert np.linalg.norm(features[:, 6:], axis=1) == pytest.approx([4, 4, 4])
+    assert np.linalg.norm(features[:, :12], axis=1) == pytest.approx([1, 1, 1])
+    assert np.linalg.norm(features[:, 12:], axis=1) == pytest.approx([4, 4, 4])
 
 
 @pytest.mark.parametrize("kind", ["words", "embedding"])
@@ -82,12 +91,12 @@ def test_the_encoding_is_the_one_that_saved_models_were_built_with(folder):
     features = umbel.load(
         folder(nodes_csv="id,x,text\na,-1,The graph of a GRAPH and its nodes: graph graph!\n")
     ).features
-    angles = -np.log(2) * np.array([0.25, 1, 4])
-    circles = np.column_stack([np.cos(angles), np.sin(angles)]) * np.array([[2], [2], [1]]) / 3
-    assert features.data[:6] == pytest.approx(circles.ravel(), abs=1e-6)
-    assert dict(zip(features.indices[6:].tolist(), features.data[6:] * 5**0.5, strict=True)) == pytest.approx(
-        {3393: -2, 940: -1}
-    )
+    angles = -np.log(2) * np.array([0.25, 1.25, 6.25, 31.25, 156.25, 781.25])
+    radii = np.array([[0.71914], [0.50339], [0.35238], [0.24666], [0.17266], [0.12087]])
+    circles = np.column_stack([np.cos(angles), np.sin(angles)]) * radii
+    assert features.data[:12] == pytest.approx(circles.ravel(), abs=3e-5)
+    words = dict(zip(features.indices[12:].tolist(), features.data[12:] * 5**0.5, strict=True))
+    assert words == pytest.approx({3399: -2, 946: -1})
 
 
 def test_categories_differ_by_symbols_and_by_column_but_not_by_case(folder, contents):

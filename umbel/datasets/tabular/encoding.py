@@ -16,8 +16,11 @@ from umbel.graph import Matrix
 # Numbers are measurements, each in its own unit, unless they are one vector: an embedding, word counts.
 FEWEST_IN_VECTOR = 16  # Of columns whose names differ only in their digits.
 MOST_MEASUREMENTS = 64
-CIRCLES = ((0.25, 2 / 3), (1.0, 2 / 3), (4.0, 1 / 3))  # Frequency and radius. The squared radii sum to 1.
-AT_ONCE = 4096  # Rows whose temporaries stay in the processor's cache.
+# The slow circles tell amounts apart by their size, and the fast ones years, body temperatures or latitudes.
+FREQUENCIES = 0.25 * 5 ** np.arange(6, dtype=np.float32)
+RADII = 0.7 ** np.arange(6, dtype=np.float32)
+RADII /= np.linalg.norm(RADII)
+AT_ONCE = 4000  # Rows whose temporaries stay in the processor's cache. A power of two would collide there.
 BUCKETS = 4096
 CATEGORY = 40  # A cell of up to this many characters also counts as a word, whole.
 
@@ -34,18 +37,20 @@ _STOP_WORDS = frozenset(
 def encode_numbers(columns: Sequence[np.ndarray], *, as_vector: bool = False) -> np.ndarray:
     """Place numbers on the scale s = sign(x) log(1 + |x|). An empty cell, given as NaN, becomes zeros.
 
-    Outside a vector, s becomes the points r (cos ωs, sin ωs) on three circles. Every column then has
+    Outside a vector, s becomes the points r (cos ωs, sin ωs) on six circles. Every column then has
     length 1 whatever its unit, and two rows' product depends only on the differences of their s.
     """
-    features = np.empty((len(columns[0]), len(columns) * (1 if as_vector else 2 * len(CIRCLES))), np.float32)
+    features = np.empty((len(columns[0]), len(columns) * (1 if as_vector else 2 * len(RADII))), np.float32)
     for start in range(0, len(features), AT_ONCE):
         values = np.stack([column[start : start + AT_ONCE] for column in columns])
-        block = np.copysign(np.log1p(np.abs(values)), values)
+        empty = np.isnan(values)
+        block = np.where(empty, 0, np.copysign(np.log1p(np.abs(values)), values))
         if not as_vector:
-            points = [r * wave(frequency * block) for frequency, r in CIRCLES for wave in (np.cos, np.sin)]
-            block = np.stack(points, axis=1).reshape(-1, block.shape[1])
-        block[np.isnan(block)] = 0
-        features[start : start + AT_ONCE] = block.T
+            angles, radii = FREQUENCIES[:, None] * block[:, None], RADII[:, None] * ~empty[:, None]
+            block = np.empty((len(columns), len(RADII), 2, values.shape[1]), np.float32)
+            for side, wave in enumerate((np.cos, np.sin)):
+                np.multiply(wave(angles), radii, out=block[:, :, side])
+        features[start : start + AT_ONCE] = block.reshape(-1, values.shape[1]).T
     return features
 
 
