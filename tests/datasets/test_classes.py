@@ -29,6 +29,27 @@ def test_a_display_name_is_neither_class_nor_feature(folder, caplog):
         umbel.load(site, label="Label")
 
 
+def test_display_names_may_repeat_now_and_then(folder):
+    rows = "".join(f"{i},name {min(i, 27)}\n" for i in range(30))
+    assert umbel.load(folder(nodes_csv="Id,Label\n" + rows)).classes == ()
+
+
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [
+        (["0", "1", "-1"], "'-1' is read as a class"),
+        (["a", "b", "Unknown"], "'Unknown' is read as a class"),
+        (["1.0", "", "2.0"], "'1.0' here and '1' at another site"),
+        (["1", "-1", "1"], ""),
+    ],
+)
+def test_a_doubtful_class_is_kept_and_pointed_out(labels, warning, folder, caplog):
+    rows = "".join(f"n{i},{label},1\n" for i, label in enumerate(labels))
+    graph = umbel.load(folder(nodes_csv="id,label,x\n" + rows, edges_csv="source,target\n"))
+    assert set(graph.classes) == set(labels) - {""}
+    assert warning in caplog.text and bool(warning) == bool(caplog.text)
+
+
 def test_one_labelled_node_per_class_is_not_a_display_name(folder):
     rows = "".join(f"{i},{f'c{i}' if i < 12 else ''}\n" for i in range(40))
     assert len(umbel.load(folder(nodes_csv="Id,Label\n" + rows)).classes) == 12

@@ -88,3 +88,15 @@ def test_ends_are_found_as_a_dictionary_finds_them(size, folder):
     )
     found = umbel.load(site, unknown_nodes="skip", as_stored=True).adjacency.nonzero()
     assert set(zip(*found, strict=True)) == {(row[a], row[b]) for a, b in pairs if a in row and b in row}
+
+
+def test_a_list_with_no_header_may_start_with_a_self_loop(folder, contents):
+    graph = umbel.load(folder(nodes_csv="id,x\nann,1\nbo,2\n", edges_csv="ann,ann\nann,bo\n"))
+    assert contents(graph)["edges"] == [("ann", "bo"), ("bo", "ann")]
+
+
+def test_unused_weights_are_pointed_out(folder, caplog):
+    caplog.set_level("INFO", "umbel")
+    graph = umbel.load(folder(edges_csv="source,target,Weight\n1,2,5\n"))
+    assert graph.adjacency.data.tolist() == [1, 1]
+    assert "weights are unused" in caplog.text

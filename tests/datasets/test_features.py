@@ -87,6 +87,34 @@ def test_a_wide_table_does_as_well_as_its_matrix(kind):
     assert cosine_accuracy(graph.features, labels) > cosine_accuracy(matrix, labels) - 0.02
 
 
+@pytest.mark.parametrize(
+    ("heading", "spell"),
+    [
+        ("Vector", lambda row: str(row.tolist())),
+        ("vector", str),
+        ("vector:float[]", lambda row: ";".join(map(str, row))),
+        ("vector", lambda row: ",".join(map(str, row))),
+    ],
+)
+def test_a_list_of_numbers_in_a_cell_is_a_vector(heading, spell, folder, contents):
+    rows = np.random.default_rng(0).normal(size=(4, 20)).round(3)
+    frame = pd.DataFrame({"id": list("abcd"), "note": "x", "vector": [None, *rows[1:].tolist()]})
+    saved = frame.drop(columns="vector").assign(**{heading: ["", *map(spell, rows[1:])]})
+    site = folder(nodes_csv=saved.to_csv(index=False))
+    assert contents(graph := umbel.load(site)) == contents(umbel.load(frame))
+    assert contents(read(site, DataOptions(), graph.space)) == contents(graph)
+    assert umbel.load(site, features="vector").space.width == 20
+    assert dict(umbel.load(site, text="vector").space.columns)["vector"] == "text"
+
+
+def test_lists_of_any_length_are_tags_and_a_damaged_vector_is_an_error(folder):
+    tags = umbel.load(folder(nodes_csv="id,tags,phone\na,3;17,020 7946 0958\nb,3;5;9,020 7946 0959\n"))
+    assert tags.space.columns == (("phone", "text"), ("tags", "text"))
+    whole = ";".join(["0.5"] * 16)
+    with pytest.raises(DataError, match="line 4: the column 'v' holds lists of 16 numbers"):
+        umbel.load(folder(nodes_csv=f"id,v\na,{whole}\nb,{whole}\nc,{whole[:30]}\n"))
+
+
 def test_the_encoding_is_the_one_that_saved_models_were_built_with(folder):
     features = umbel.load(
         folder(nodes_csv="id,x,text\na,-1,The graph of a GRAPH and its nodes: graph graph!\n")

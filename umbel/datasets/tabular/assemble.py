@@ -58,7 +58,10 @@ def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpac
             found = _features_beside(parts, nodes, index, options, like)
         adjacency = edges.result()
     if not (like or options.label or nodes.columns.keys() & set(CLASSES)):
-        log.warning("%s has no column of classes. If it should, name one with --label.", nodes.origin)
+        columns = nodes.listing() if parts.nodes else ""
+        log.warning(
+            "%s has no column of classes. If it should, name one with --label. %s", nodes.origin, columns
+        )
     if found is None and not like:
         log.info("%s has no features, so nodes are described by their degrees.", parts.name)
     features, space = found or structure_features(adjacency)

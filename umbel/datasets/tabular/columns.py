@@ -12,6 +12,7 @@ from umbel.datasets.tabular.encoding import combine, encode_numbers, encode_text
 from umbel.datasets.tabular.headers import NEVER_FEATURES, column_name
 from umbel.datasets.tabular.numeric import read_numbers
 from umbel.datasets.tabular.table import Table
+from umbel.datasets.tabular.vectors import with_vectors_opened
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace, Matrix
 
@@ -24,7 +25,8 @@ def listed(table: Table, option: str | None) -> list[str]:
     """The columns that an option names, separated by commas."""
     if option and column_name(option) in table.columns:
         return [column_name(option)]
-    return [table.column(heading.strip()) for heading in (option or "").split(",") if heading.strip()]
+    headings = filter(None, map(str.strip, (option or "").split(",")))
+    return [name for heading in headings for name in _vector(table, heading) or [table.column(heading)]]
 
 
 def text_columns(table: Table, options: DataOptions) -> list[str]:
@@ -35,6 +37,8 @@ def column_features(
     table: Table, roles: Collection[str], options: DataOptions, like: FeatureSpace | None
 ) -> tuple[Matrix, FeatureSpace] | None:
     """The features in a table's columns, if it has any. `roles` are the columns of ids and classes."""
+    as_text = [name for name, kind in like.columns if kind == TEXT] if like else []
+    table = with_vectors_opened(table, {*roles, *NEVER_FEATURES, *as_text, *text_columns(table, options)})
     if like and like.columns:
         advice = "The model was built with it. Add it, with empty cells if its values are not known here."
         names = [table.column(name, advice) for name, kind in like.columns if kind != STRUCTURE]
@@ -65,6 +69,12 @@ def structure_features(adjacency: sparse.csr_array) -> tuple[Matrix, FeatureSpac
     degree = np.diff(adjacency.indptr).astype(np.float32)
     features = encode_numbers([degree, adjacency @ degree / np.maximum(degree, 1)])
     return features, FeatureSpace(features.shape[1], (("degree", STRUCTURE), ("neighbour degree", STRUCTURE)))
+
+
+def _vector(table: Table, heading: str) -> list[str]:
+    """The columns into which a column of lists was opened."""
+    stem = column_name(heading)
+    return [] if stem in table.columns else [name for name in table.columns if name.startswith(f"{stem}[")]
 
 
 def _text_features(table: Table, name: str) -> sparse.csr_array:

@@ -45,6 +45,8 @@ def read_ends(
     edges: Table, index: Index, nodes: Table, *, skip_unknown: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     columns = end_columns(edges)
+    if "weight" in edges.columns:
+        log.info("%s: edge weights are unused. Every edge counts the same.", edges.origin)
     source, target = index.find(edges, *columns)
     if min(source.min(initial=0), target.min(initial=0)) != UNKNOWN:
         return source, target

@@ -11,7 +11,7 @@ import duckdb
 import numpy as np
 
 from umbel.datasets.tabular import layout
-from umbel.datasets.tabular.headers import fold
+from umbel.datasets.tabular.headers import column_name, fold
 from umbel.datasets.tabular.layout import Record, Start
 from umbel.datasets.tabular.table import MOST_COLUMNS, Database, Table, file_literal
 from umbel.errors import DataError
@@ -22,6 +22,10 @@ PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat", ".edges", ".edgelist", ".el", ".ncol", ".content", ".cites")
 TABLES = (*TEXT, *PARQUET, *WORKBOOKS)
+
+
+class EmptyTableError(DataError):
+    """A file with no row at all. For an edge list that is no fault."""
 
 
 def read_table(
@@ -37,7 +41,7 @@ def read_table(
     if layout.suffix(path) in PARQUET:
         try:
             source = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
-            return _from_query(db, source, str(path))
+            return from_query(db, source, str(path))
         except duckdb.Error as error:
             raise DataError(f"{path} is not a whole Parquet file: {str(error).splitlines()[0]}") from None
     if layout.suffix(path) in WORKBOOKS:
@@ -68,11 +72,37 @@ def from_frame(db: Database, frame: Any, origin: str, *, index: bool = True) -> 
     header = [*levels, *frame.columns]
     db.connection.register("frame", named.set_axis([f"c{i}" for i in range(len(header))], axis=1))
     try:
-        return _from_query(db, "frame", origin, ["" if name is None else str(name) for name in header])
+        return from_query(db, "frame", origin, ["" if name is None else str(name) for name in header])
     except duckdb.Error as error:
         raise DataError(f"{origin} has a column that cannot be read: {str(error).splitlines()[0]}") from None
     finally:
         db.connection.unregister("frame")
+
+
+def from_query(db: Database, source: str, origin: str, header: Sequence[str] | None = None) -> Table:
+    """Copy a typed table. A list of numbers, such as an embedding, becomes a column for each."""
+    relation = db.connection.sql(f"FROM {source}")
+    headings, cells, types = [], [], []
+    for position, (heading, kind) in enumerate(
+        zip(header or relation.columns, relation.types, strict=True), 1
+    ):
+        element, is_list, _ = str(kind).partition("[")
+        if is_list and element in ("FLOAT", "DOUBLE", "INTEGER", "BIGINT"):
+            [(length,)] = db.connection.sql(f"SELECT max(len(#{position})) FROM {source}").fetchall()
+            parts = [
+                (f"{column_name(heading)}[{i}]", f"#{position}[{i + 1}]")
+                for i in range(min(length or 0, MOST_COLUMNS + 1))
+            ]
+        else:
+            parts, element = [(heading, f"#{position}")], str(kind)
+        headings += [name for name, _ in parts]
+        cells += [cell for _, cell in parts]
+        types += [element] * len(parts)
+    table = Table(db, origin, headings)
+    table.types = dict(zip(table.identifiers, types, strict=True))
+    selected = ", ".join(map("{} AS {}".format, cells, table.identifiers))
+    db.connection.execute(f"CREATE TABLE {table.name} AS SELECT {selected} FROM {source}")
+    return table
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -145,10 +175,6 @@ def _workbook(path: Path) -> Any:
         raise DataError(f"{path} is not a whole, unlocked workbook ({error}). Save it again.") from None
 
 
-class EmptyTableError(DataError):
-    """A file with no row at all. For an edge list that is no fault."""
-
-
 def _headed(db: Database, origin: str, start: Start | None, headless: bool) -> tuple[Table, Start]:
     if start is None:
         raise EmptyTableError(f"{origin} is empty. Export it again.")
@@ -156,32 +182,6 @@ def _headed(db: Database, origin: str, start: Start | None, headless: bool) -> t
     width = max(position for position, cell in enumerate(start.cells, 1) if cell.strip())
     header = start.cells[:width] if start.is_header else [f"column {i + 1}" for i in range(width)]
     return Table(db, origin, header, has_header=start.is_header), start
-
-
-def _from_query(db: Database, source: str, origin: str, header: Sequence[str] | None = None) -> Table:
-    """Copy a typed table. A list of numbers, such as an embedding, becomes a column for each."""
-    relation = db.connection.sql(f"FROM {source}")
-    headings, cells, types = [], [], []
-    for position, (heading, kind) in enumerate(
-        zip(header or relation.columns, relation.types, strict=True), 1
-    ):
-        element, is_list, _ = str(kind).partition("[")
-        if is_list and element in ("FLOAT", "DOUBLE", "INTEGER", "BIGINT"):
-            [(length,)] = db.connection.sql(f"SELECT max(len(#{position})) FROM {source}").fetchall()
-            parts = [
-                (f"{heading}[{i}]", f"#{position}[{i + 1}]")
-                for i in range(min(length or 0, MOST_COLUMNS + 1))
-            ]
-        else:
-            parts, element = [(heading, f"#{position}")], str(kind)
-        headings += [name for name, _ in parts]
-        cells += [cell for _, cell in parts]
-        types += [element] * len(parts)
-    table = Table(db, origin, headings)
-    table.types = dict(zip(table.identifiers, types, strict=True))
-    selected = ", ".join(map("{} AS {}".format, cells, table.identifiers))
-    db.connection.execute(f"CREATE TABLE {table.name} AS SELECT {selected} FROM {source}")
-    return table
 
 
 def _flattened(attributes: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:

@@ -118,7 +118,8 @@ def find_start(rows: list[Record], key: str | None, *, is_list: bool = False) ->
             above_numbers = any(NUMBER.fullmatch(below[0]) for _, below in body[position + 1 : position + 2])
             return Start(line, cells, is_header=above_numbers, is_known=False)
         if 2 * _filled(cells) > usual:
-            return Start(line, cells, is_header=True, is_known=False)
+            is_self_loop = bool(cells[0]) and cells[:1] == cells[1:2]
+            return Start(line, cells, is_header=not is_self_loop, is_known=False)
     return None
 
 

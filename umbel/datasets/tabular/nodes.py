@@ -1,6 +1,7 @@
 """The columns of a node table that are not features: class, split, site and text."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -14,6 +15,7 @@ from umbel.graph.classes import class_key
 
 log = logging.getLogger(__name__)
 
+NO_CLASS = ("na", "n/a", "nan", "null", "?", "unknown", "unlabeled", "unlabelled")
 SPLITS = {
     "": Split.UNMARKED,
     **dict.fromkeys(("train", "training"), Split.TRAIN),
@@ -30,9 +32,8 @@ def read_classes(
     for column in [table.column(chosen)] if chosen else [name for name in CLASSES if name in table.columns]:
         spellings, codes = table.distinct(column)
         distinct = len(set(spellings) - {""})
-        fewest = 3 if column == "label" and "Label" in table.header else 10  # That spelling is Gephi's.
         numeric = quantities and 2 * sum(cell.lstrip("+-.")[:1].isdigit() for cell in spellings) > distinct
-        if not numeric and (distinct == num_nodes >= fewest or distinct > max(50, 0.8 * num_nodes)):
+        if not numeric and _are_names(distinct, num_nodes, column == "label" and "Label" in table.header):
             problem = (
                 f"{table.origin}: the column '{column}' has {distinct:,} different values for {num_nodes:,} "
                 f"nodes, so it holds names and not classes. Name the class column with --label. "
@@ -40,10 +41,8 @@ def read_classes(
             )
         elif distinct:
             labels, classes = _merge_spellings(table, column, spellings, codes)
-            for name in (name for name in classes if fold(name) in ("na", "n/a", "nan", "null", "?")):
-                log.warning(
-                    "%s: %r is read as a class. An unlabelled node has an empty cell.", table.origin, name
-                )
+            if not numeric:
+                _warn_of_doubtful(table, classes)
             return labels, classes
     if problem and chosen:
         raise DataError(problem)
@@ -81,6 +80,30 @@ def read_sites(table: Table) -> np.ndarray | None:
 def read_text(table: Table, columns: list[str]) -> np.ndarray | None:
     parts = ", ".join(f"nullif({table.text(column)}, '')" for column in columns)
     return table.select(f"concat_ws(chr(10), {parts})")[0] if columns else None
+
+
+def _are_names(distinct: int, num_nodes: int, spelt_as_in_gephi: bool) -> bool:
+    """A small site may really hold nearly as many classes as nodes, unless the column is Gephi's."""
+    if spelt_as_in_gephi:
+        return distinct > max(2, 0.8 * num_nodes)
+    return distinct == num_nodes >= 10 or distinct > max(50, 0.8 * num_nodes)
+
+
+def _warn_of_doubtful(table: Table, classes: tuple[str, ...]) -> None:
+    for name in classes:
+        if fold(name) in NO_CLASS or (name == "-1" and "0" in classes):
+            log.warning(
+                "%s: %r is read as a class. An unlabelled node has an empty cell.", table.origin, name
+            )
+    if all(
+        re.fullmatch(r"-?\d+\.0", name) for name in classes
+    ):  # As pandas saves integers beside empty cells.
+        log.warning(
+            "%s: class names are text, so %r here and %r at another site would be two classes.",
+            table.origin,
+            classes[0],
+            classes[0].removesuffix(".0"),
+        )
 
 
 def _merge_spellings(
