@@ -16,7 +16,7 @@ from umbel.graph import UNLABELLED, FeatureSpace, Graph, Matrix, Split, adjacenc
 
 MASKS = {"train_mask": Split.TRAIN, "val_mask": Split.VALIDATION, "test_mask": Split.TEST}
 NAMED_FORMAT = 1  # Of a .npz from `write_npz`, which also names its nodes, classes and features.
-SPARSE_BELOW = 0.1  # The share of non-zero cells under which sparse products win.
+SPARSE_BELOW = 0.15  # The share of non-zero cells under which sparse products win.
 
 
 def read_npz(path: Path, *, as_stored: bool, quantities: bool = False) -> Graph:

@@ -19,6 +19,7 @@ from umbel.graph.unit_rows import UnitRows
 WEIGHTS = {
     "belief": (0.8, 0.4),
     "affinity": (0.3, 0.4),
+    "own_prototypes": (0.15, 0.4),
     "class_shares": (-0.2, 0.5),
     "own_features": (0.3, 1.7),
     "neighbours_features": (0.5, 1.7),
@@ -95,6 +96,7 @@ class SiteFit:
         affinity = transfer.affinity(fold.model)
         yield transfer.belief(fold.model, affinity) * np.float32(transfer.sharpness)
         yield affinity
+        yield transfer.smoothed(transfer.affinity(self.own.prototypes(fold)))
         yield local.class_shares(fold)
         yield local.own_features(fold)
         yield local.neighbours_features(fold)

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from umbel.estimators.own_labels import Fold, OwnLabels
 from umbel.graph import Graph, Matrix
+from umbel.graph.products import transposed_product
 
 LARGEST_BATCH = 1024  # Labels in one solve. More are split into batches, whose solutions are averaged,
 MOST_BATCHES = 8  # up to this many.
@@ -28,7 +29,7 @@ class KernelRidge:
         """The weights (F, C) and the intercept (C,), from the rows that `kept` marks."""
         dual, mean = np.zeros_like(targets), targets[kept].sum(axis=0) / max(kept.sum(), 1)
         dual[kept] = np.linalg.solve(self._gram[np.ix_(kept, kept)], targets[kept] - mean)
-        weights = self._rows.T @ dual - np.outer(self._mean, dual.sum(axis=0))
+        weights = transposed_product(self._rows, dual) - np.outer(self._mean, dual.sum(axis=0))
         return weights, mean - self._mean @ weights
 
 

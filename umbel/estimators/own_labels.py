@@ -14,8 +14,8 @@ from umbel.graph.classes import class_key, match_classes
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 
-FOLDS = 5
-ENOUGH_HELD_OUT = 500  # No further fold is run once this many labels have been held out,
+FOLDS = 4
+ENOUGH_HELD_OUT = 400  # No further fold is run once this many labels have been held out,
 LARGEST_FOLD = 2000  # and no fold is larger than this.
 AUDIBLE = 2.0  # A noisy prototype that is worth fewer exact labels than this is ignored.
 
@@ -40,7 +40,7 @@ class OwnLabels:
         if model is not None:
             self.model = _merged(model, own, smoothed_prototypes(graph, alpha, 0) if model.noise else own)
         labels = match_classes(held, self.model.classes)[labels]
-        # Folds take every fifth node, in an order that mixes the classes and ignores the order of rows.
+        # Folds take every fourth node, in an order that mixes the classes and ignores the order of rows.
         arbitrary = self.walk.smooth(self.rows.times(probes(graph.space.width, 1)), 0.5, 2)[nodes, 0]
         order = np.lexsort((np.sin(50 * arbitrary).round(3), labels))
         self.nodes, self.labels = nodes[order], labels[order]
@@ -50,6 +50,13 @@ class OwnLabels:
         members = np.zeros((len(self.rows.scale), len(self.model.classes)), np.float32)
         members[self.nodes[which], self.labels[which]] = 1
         return members
+
+    def prototypes(self, fold: Fold) -> Summary:
+        """The class means of the labels that a fold keeps. The model's prototype counts as half a label."""
+        members = self.one_hot(fold.kept)
+        counts = members.sum(axis=0) + 0.5
+        sums = self.rows.sums(members) + 0.5 * fold.model.prototypes
+        return Summary(fold.model.classes, counts, sums / counts[:, None])
 
     def folds(self) -> Iterator[Fold]:
         """The folds to cross-validate on. One label alone cannot be held out."""

@@ -3,7 +3,7 @@
 A site with n nodes of a class moves its prototype μ towards its peers' unweighted mean, by
 λ = 1 / (1 + γ n). The global prototype is the count-weighted mean of the results. With m holders:
 
-    Σ n · global = Σ n(1 − λ)μ + (Σ nλ · Σ μ − Σ nλμ) / (m − 1)
+    Σ n · global = Σ nμ + (Σ nλ · Σ μ − m · Σ nλμ) / (m − 1)
 
 and a class with one holder keeps that holder's prototype.
 """
@@ -12,21 +12,19 @@ import numpy as np
 
 
 def shrinkage_terms(counts: np.ndarray, prototypes: np.ndarray, gamma: float) -> np.ndarray:
-    """One site's row for each class: n, nλ, 1, then n(1 − λ)μ, nλμ and μ."""
+    """One site's row for each class: n, nλ and 1, and then μ times each of those."""
     classes, width = prototypes.shape
     terms = np.empty((classes, 3 + 3 * width))
-    shrunk = counts / (1 + gamma * counts)
-    terms[:, 0], terms[:, 1], terms[:, 2] = counts, shrunk, 1
-    kept, given, whole = (terms[:, 3 + part * width : 3 + (part + 1) * width] for part in range(3))
-    whole[:] = prototypes
-    np.multiply(whole, (counts - shrunk)[:, None], out=kept)
-    np.multiply(whole, shrunk[:, None], out=given)
+    terms[:, 0], terms[:, 1], terms[:, 2] = counts, counts / (1 + gamma * counts), 1
+    multiples = terms[:, 3:].reshape(classes, 3, width)  # A view.
+    multiples[:, 2] = prototypes
+    np.multiply(multiples[:, 2:], terms[:, :2, None], out=multiples[:, :2])
     return terms
 
 
 def shrunk_prototypes(sums: np.ndarray) -> np.ndarray:
     """The global prototypes, from the sum of all sites' terms."""
-    counts, shrunk, holders = sums[:, 0:1], sums[:, 1:2], sums[:, 2:3]
-    kept, given, whole = np.split(sums[:, 3:], 3, axis=1)
-    from_peers = np.where(holders > 1, (shrunk * whole - given) / np.maximum(holders - 1, 1), given)
-    return (kept + from_peers) / counts
+    counts, shrunk, holders = sums[:, :3].T
+    per_peer = (holders > 1) / np.maximum(holders - 1, 1)
+    weights = np.array([np.ones(len(sums)), -holders * per_peer, shrunk * per_peer]) / counts
+    return np.vecmat(weights.T, sums[:, 3:].reshape(len(sums), 3, -1))

@@ -10,6 +10,9 @@ from umbel.graph import UNLABELLED, Graph
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 
+# With labels on so small a share of nodes, among so many cells, it pays to pick out the rows that they reach.
+FEW_LABELS, MANY_CELLS = 0.02, 40_000
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:
@@ -40,10 +43,10 @@ class Summary:
 
 def held_classes(graph: Graph) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
     """The classes that have labels here, the labelled nodes, and each one's position in those classes."""
-    nodes = np.flatnonzero(graph.labels != UNLABELLED)
-    held = np.bincount(graph.labels[nodes], minlength=len(graph.classes)) > 0
-    classes = tuple(name for name, present in zip(graph.classes, held.tolist(), strict=True) if present)
-    return classes, nodes, (np.cumsum(held) - 1)[graph.labels[nodes]]
+    (nodes,) = (graph.labels != UNLABELLED).nonzero()
+    labels = graph.labels[nodes]
+    (held,) = np.bincount(labels).nonzero()
+    return tuple(graph.classes[label] for label in held.tolist()), nodes, held.searchsorted(labels)
 
 
 def smoothed_prototypes(graph: Graph, alpha: float, hops: int, dtype: type = np.float32) -> Summary:
@@ -53,4 +56,8 @@ def smoothed_prototypes(graph: Graph, alpha: float, hops: int, dtype: type = np.
     members: np.ndarray = np.zeros((graph.num_nodes, len(classes)), dtype)
     members[nodes, labels] = (1 / counts)[labels]
     weights = Walk(graph).smooth_transposed(members, alpha, hops)
-    return Summary(classes, counts, UnitRows(graph.features).sums(weights))
+    features = graph.features
+    if features.size > MANY_CELLS and len(nodes) < FEW_LABELS * graph.num_nodes:
+        reached = weights @ np.ones(len(classes), dtype) > 0
+        features, weights = features[reached], weights[reached]
+    return Summary(classes, counts, UnitRows(features).sums(weights))

@@ -67,12 +67,15 @@ class Transfer:
 
     def belief(self, model: Summary, affinity: np.ndarray) -> np.ndarray:
         """(N, C): the affinity, improved by whatever the edges and the unlabelled nodes offer."""
-        belief = self._smoothed(model, affinity)
+        belief = self._with_prior(model, affinity)
         if self.edges.likeness >= ALIKE and model.counts.mean() <= SELF_TRAINING_LABELS:
-            belief = self._smoothed(model, self.affinity(self._self_trained(model, softmax(3 * belief))))
+            belief = self._with_prior(model, self.affinity(self._self_trained(model, softmax(3 * belief))))
         elif self.edges.likeness < ALIKE and self.edges.degree:
             belief += self._from_neighbours(softmax(1.5 * belief))
         return belief
+
+    def smoothed(self, affinity: np.ndarray) -> np.ndarray:
+        return standardized(self.walk.smooth_symmetric(affinity, *self.edges.smoothing))
 
     def _self_trained(self, model: Summary, guesses: np.ndarray) -> Summary:
         """Move each prototype part of the way to the mean of the nodes that seem to be of its class."""
@@ -81,9 +84,9 @@ class Transfer:
         prototypes = (1 - trust) * model.prototypes + trust * self.rows.sums(guesses) / sizes
         return Summary(model.classes, model.counts, prototypes)
 
-    def _smoothed(self, model: Summary, affinity: np.ndarray) -> np.ndarray:
+    def _with_prior(self, model: Summary, affinity: np.ndarray) -> np.ndarray:
         prior = (model.counts + PRIOR_LABELS) / (model.counts + PRIOR_LABELS).sum()
-        smoothed = standardized(self.walk.smooth_symmetric(affinity, *self.edges.smoothing))
+        smoothed = self.smoothed(affinity)
         smoothed += (0.7 / max(self.sharpness, 0.3) * np.log(prior)).astype(np.float32)
         return smoothed
 

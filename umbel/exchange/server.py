@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -153,7 +154,7 @@ class Server:
         held = sums[:, 0] > 0  # A public class that nobody holds must never win.
         if not held.any():
             raise _no_classes()
-        summary = rule.solve(tuple(np.array(classes, object)[held]), sums[held], extras)
+        summary = rule.solve(tuple(compress(classes, held)), sums if held.all() else sums[held], extras)
         if protocol.roster and protocol.recipe.summary == "prototypes":
             try:  # Masks hide each upload from the checks, but not their sum.
                 rule.check(summary, protocol.space.width)

@@ -125,6 +125,8 @@ class Site:
     def _shareable(self, method: Method) -> Graph:
         """The graph with only the labels that may shape an upload."""
         graph = self.graph.for_training()
+        if self._fewest(method) == 1 and not method.epsilon:
+            return graph
         counts = np.bincount(graph.labels + 1, minlength=len(graph.classes) + 1)[1:]
         if method.epsilon:  # A threshold would let one node move several; the noise protects small classes.
             shared = match_classes(graph.classes, method.classes) >= 0

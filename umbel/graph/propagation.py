@@ -6,15 +6,12 @@ one per feature, and H is never built.
 """
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from umbel.graph.graph import Graph
-from umbel.graph.threads import WORTH_A_THREAD, run_blocks
-
-ROWS_IN_CACHE = 4096
+from umbel.graph.products import add_product, add_transposed_product, product, transposed_product
+from umbel.graph.threads import in_row_blocks
 
 
 class Walk:
@@ -23,26 +20,28 @@ class Walk:
     def __init__(self, graph: Graph) -> None:
         self._adjacency = adjacency = graph.adjacency
         self._symmetric = not graph.as_stored
-        degree = adjacency.indptr[1:] - adjacency.indptr[:-1] if self._symmetric else adjacency.sum(axis=1)
-        self.degree = degree.astype(np.float32)[:, None]
+        if self._symmetric:
+            self.degree = (adjacency.indptr[1:] - adjacency.indptr[:-1]).astype(np.float32)[:, None]
+        else:  # Repeated edges count.
+            self.degree = product(adjacency, np.ones((graph.num_nodes, 1), np.float32))
         self._share = 1 / (self.degree + 1)
 
     def smooth(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
         """S @ values."""
-        smoothed, weight = values, alpha * self._share
+        smoothed = values = np.ascontiguousarray(values)
+        weight = alpha * self._share
         for _ in range(hops):
             smoothed = self._step(smoothed, weight, 1 - alpha, values)
         return smoothed
 
     def smooth_transposed(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
         """Sᵀ @ values. S is a polynomial in P, so the same recurrence serves, with Pᵀ = (Aᵀ + I) D⁻¹."""
-        smoothed, weight, kept = values, alpha * self._share, (1 - alpha) * values
-        backwards = self._adjacency if self._symmetric else self._adjacency.T
+        smoothed = values = np.ascontiguousarray(values)
+        weight, kept = alpha * self._share, (1 - alpha) * values
         for _ in range(hops):
             sent = smoothed * weight
-            smoothed = backwards @ sent
-            smoothed += sent
-            smoothed += kept
+            smoothed = sent + kept
+            add_transposed_product(self._adjacency, sent, smoothed)
         return smoothed
 
     def smooth_symmetric(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
@@ -54,13 +53,13 @@ class Walk:
 
     def neighbourhood(self, values: np.ndarray) -> np.ndarray:
         """The neighbours' mean, scaled up a little where it averages many and so is less noisy."""
-        return self._step(values, self.neighbourhood_weight, 0, values, loop=False)
+        total = product(self._adjacency, values)
+        total *= self.neighbourhood_weight
+        return total
 
     def neighbourhood_transposed(self, values: np.ndarray) -> np.ndarray:
-        sent = values * self.neighbourhood_weight
-        if not self._symmetric:
-            return self._adjacency.T @ sent
-        return self._step(sent, np.ones_like(self.degree), 0, sent, loop=False)
+        backwards = product if self._symmetric else transposed_product  # The first can use several cores.
+        return backwards(self._adjacency, values * self.neighbourhood_weight)
 
     @cached_property
     def neighbourhood_weight(self) -> np.ndarray:
@@ -69,42 +68,20 @@ class Walk:
 
     def neighbour_mean(self, values: np.ndarray) -> np.ndarray:
         """The mean over each node's neighbours, without the node itself; zero where it has none."""
-        weight = 1 / np.maximum(self.degree, 1)
-        return self._step(values, weight, 0, values, loop=False)
+        total = product(self._adjacency, values)
+        total /= np.maximum(self.degree, 1)
+        return total
 
-    def _step(
-        self, current: np.ndarray, weight: np.ndarray, restart: float, start: np.ndarray, *, loop: bool = True
-    ) -> np.ndarray:
+    def _step(self, current: np.ndarray, weight: np.ndarray, restart: float, start: np.ndarray) -> np.ndarray:
         """weight · (A + I) current + restart · start, a block of rows at a time while they are in cache."""
-        current = np.ascontiguousarray(current)
         result = np.empty_like(current)
-        work = self._adjacency.nnz * current.shape[1]
-        blocks = self._blocks if work > WORTH_A_THREAD else [(slice(None), self._adjacency)]
 
-        def fill(block: int) -> None:
-            rows, adjacency = blocks[block]
-            total = adjacency @ current
-            if loop:
-                total += current[rows]
-            total *= weight[rows]
-            np.add(total, restart * start[rows], out=result[rows])
+        def fill(rows: slice) -> None:
+            block = result[rows]
+            block[:] = current[rows]
+            add_product(self._adjacency, current, block, rows.start)
+            block *= weight[rows]
+            block += restart * start[rows]
 
-        run_blocks(fill, len(blocks), work)
+        in_row_blocks(fill, result.shape, (len(self._adjacency.data) + len(result)) * result.shape[1])
         return result
-
-    @cached_property
-    def _blocks(self) -> list[tuple[slice, sparse.csr_array]]:
-        return row_blocks(self._adjacency, ROWS_IN_CACHE)
-
-
-def row_blocks(matrix: sparse.csr_array, rows: int) -> list[tuple[slice, sparse.csr_array]]:
-    """Cut a matrix into blocks of rows that share its memory."""
-    blocks = []
-    for first, last in pairwise([*range(0, matrix.shape[0], rows), matrix.shape[0]]):
-        # The constructor would copy a view of a much larger array, so fill an empty matrix.
-        block = sparse.csr_array((last - first, matrix.shape[1]), dtype=matrix.dtype)
-        cells = slice(matrix.indptr[first], matrix.indptr[last])
-        block.data, block.indices = matrix.data[cells], matrix.indices[cells]
-        block.indptr = matrix.indptr[first : last + 1] - cells.start
-        blocks.append((slice(first, last), block))
-    return blocks

@@ -4,18 +4,45 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(CORES, int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or CORES))
-WORTH_A_THREAD = 1_000_000  # Multiply-adds. Below this, waking a thread costs more than it saves.
+WORTH_A_THREAD = 500_000  # Cells read. Below this, waking a thread costs more than it saves.
+CELLS_IN_CACHE = 2**17
+FEWEST_BLOCKS = 4
+
+T = TypeVar("T")
+
+
+def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read: int) -> list[T]:
+    """`task`'s results on slices of the rows of a matrix, small enough to stay in cache, and run side by side.
+
+    The slices do not depend on the number of cores, so neither does any rounding.
+    """
+    rows, columns = shape
+    if cells_read < WORTH_A_THREAD:
+        return [task(slice(0, rows))]
+    step = min(max(CELLS_IN_CACHE // columns, 256), -(-rows // FEWEST_BLOCKS))
+    firsts, results = iter(range(0, rows, step)), {}
+
+    def drain() -> None:
+        for first in firsts:  # The threads share one iterator, so a hub's slow block holds nobody up.
+            results[first] = task(slice(first, first + step))
+
+    pool, blas = _workers(os.getpid())
+    with blas.limit(limits=1):  # Its own threads would go on spinning after a product, and starve ours.
+        helpers = [pool.submit(drain) for _ in range(THREADS - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[first] for first in sorted(results)]
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:  # One for each process: threads do not survive a fork.
-    return ThreadPoolExecutor(THREADS)
-
-
-def run_blocks(task: Callable[[int], None], blocks: int, work: int) -> None:
-    """Call `task(0)` to `task(blocks - 1)`, side by side if `work` is large enough to pay for it."""
-    threaded = THREADS > 1 and blocks > 1 and work > WORTH_A_THREAD
-    list((_pool(os.getpid()).map if threaded else map)(task, range(blocks)))
+def _workers(process: int) -> tuple[ThreadPoolExecutor, ThreadpoolController]:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(THREADS), ThreadpoolController().select(user_api="blas")

@@ -4,29 +4,29 @@ import numpy as np
 from scipy import sparse
 
 from umbel.graph.features import Matrix
+from umbel.graph.products import product, squared_lengths, transposed_product
+
+SHORTEST = 1e-17  # A shorter row counts as zero, since float32 would lose the digits of its square.
 
 
 class UnitRows:
     def __init__(self, features: Matrix) -> None:
         self.features = features
-        with np.errstate(over="ignore"):
-            squares = squared_lengths(features)
-        if squares.max(initial=0) > 1e30 or 0 < squares.min(initial=1, where=squares > 0) < 1e-30:
-            squares = squared_lengths(features.astype(np.float64))  # float32 cannot hold these squares.
-        self.scale = (1 / np.sqrt(np.where(squares > 0, squares, np.inf))).astype(np.float32)[:, None]
+        squares = squared_lengths(features)
+        if squares.max(initial=0) == np.inf:  # float32 cannot hold these squares.
+            squares = squared_lengths(features.astype(np.float64))
+        squares[squares < SHORTEST**2] = np.inf
+        self.scale = (1 / np.sqrt(squares)).astype(np.float32, copy=False)[:, None]
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         """X̂ @ weights: (F, K) to (N, K)."""
-        product = self.features @ weights
-        product *= self.scale
-        return product
+        scores = product(self.features, weights)
+        scores *= self.scale
+        return scores
 
     def sums(self, weights: np.ndarray) -> np.ndarray:
         """weightsᵀ @ X̂: (N, K) to (K, F)."""
-        weights = weights * self.scale
-        if isinstance(self.features, np.ndarray):
-            return weights.T @ self.features
-        return (self.features.T @ weights).T
+        return transposed_product(self.features, weights * self.scale).T
 
     def rows(self, nodes: np.ndarray | slice = slice(None)) -> Matrix:
         """These rows of X̂, as a new matrix."""
@@ -47,12 +47,3 @@ class UnitRows:
             np.bincount(rows.indices, cells, width) / nodes for cells in (rows.data, rows.data**2, None)
         )
         return mean, np.maximum(squares - mean**2, 0), filled
-
-
-def squared_lengths(matrix: Matrix) -> np.ndarray:
-    if isinstance(matrix, np.ndarray):
-        return np.vecdot(matrix, matrix)
-    squares = np.zeros(matrix.nnz + 1, matrix.dtype)  # The spare zero serves empty rows at the end.
-    np.square(matrix.data, out=squares[:-1])
-    starts = matrix.indptr[:-1]
-    return np.where(matrix.indptr[1:] > starts, np.add.reduceat(squares, starts), 0)

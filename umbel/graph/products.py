@@ -1,0 +1,79 @@
+"""A large matrix, sparse or dense, times a thin dense one.
+
+Sparse products call SciPy's compiled loops directly. On a site's small matrices, the checks that `@` and
+`.T` make take longer than the product. The loops also add into an array in place, and can fill any block of its rows.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import _sparsetools as loops
+
+from umbel.graph.features import Matrix
+from umbel.graph.threads import in_row_blocks
+
+# With so few columns and so many cells, a pass for each column is quicker: its sum stays in a register.
+FEW_COLUMNS, MANY_CELLS = 4, 50_000
+
+
+def add_product(matrix: sparse.csr_array, dense: np.ndarray, out: np.ndarray, first_row: int = 0) -> None:
+    """out += matrix[first_row : first_row + len(out)] @ dense. `out` must be contiguous."""
+    rows, columns = out.shape
+    if dense.shape != (matrix.shape[1], columns) or first_row + rows > matrix.shape[0]:  # The loops trust us.
+        raise ValueError(f"{matrix.shape} @ {dense.shape} does not fit {out.shape}")
+    parts = matrix.indptr[first_row:], matrix.indices, matrix.data
+    if columns == 1:
+        loops.csr_matvec(rows, len(dense), *parts, dense, out)
+    else:
+        loops.csr_matvecs(rows, len(dense), columns, *parts, dense, out)
+
+
+def add_transposed_product(matrix: sparse.csr_array, dense: np.ndarray, out: np.ndarray) -> None:
+    """out += matrixᵀ @ dense. `out` must be contiguous."""
+    rows, columns = out.shape
+    if dense.shape != (matrix.shape[0], columns) or rows != matrix.shape[1]:
+        raise ValueError(f"{matrix.shape}ᵀ @ {dense.shape} does not fit {out.shape}")
+    loops.csc_matvecs(rows, len(dense), columns, matrix.indptr, matrix.indices, matrix.data, dense, out)
+
+
+def product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
+    """matrix @ dense."""
+    shape, dtype = (matrix.shape[0], dense.shape[1]), np.promote_types(matrix.dtype, dense.dtype)
+    if isinstance(matrix, np.ndarray):
+        out = np.empty(shape, dtype)
+        in_row_blocks(lambda rows: np.matmul(matrix[rows], dense, out=out[rows]), matrix.shape, matrix.size)
+        return out
+    if 1 < shape[1] <= FEW_COLUMNS and len(matrix.data) > MANY_CELLS:
+        return np.hstack([product(matrix, column[:, None]) for column in dense.T])
+    dense, out = np.ascontiguousarray(dense), np.zeros(shape, dtype)
+    in_row_blocks(
+        lambda rows: add_product(matrix, dense, out[rows], rows.start), shape, len(matrix.data) * shape[1]
+    )
+    return out
+
+
+def transposed_product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
+    """matrixᵀ @ dense."""
+    if isinstance(matrix, np.ndarray):  # Blocks sized by the thin side keep the partial sums few.
+        return sum(in_row_blocks(lambda rows: dense[rows].T @ matrix[rows], (len(matrix), 1), matrix.size)).T
+    out = np.zeros((matrix.shape[1], dense.shape[1]), np.promote_types(matrix.dtype, dense.dtype))
+    add_transposed_product(matrix, dense, out)
+    return out
+
+
+def squared_lengths(matrix: Matrix) -> np.ndarray:
+    """Of each row. One too long for the matrix's type is infinite."""
+    squares = np.zeros(matrix.shape[0], matrix.dtype)
+
+    def fill(rows: slice) -> None:
+        with np.errstate(over="ignore"):  # Here, since each thread has its own state.
+            if isinstance(matrix, np.ndarray):
+                np.vecdot(matrix[rows], matrix[rows], out=squares[rows])
+                return
+            starts = matrix.indptr[rows.start : rows.stop + 1]
+            cells, filled = np.square(matrix.data[starts[0] : starts[-1]]), starts[1:] > starts[:-1]
+            squares[rows][filled] = np.add.reduceat(cells, starts[:-1][filled] - starts[0])
+
+    in_row_blocks(
+        fill, (len(squares), 1), matrix.size // 4 if isinstance(matrix, np.ndarray) else matrix.size
+    )
+    return squares
