@@ -80,6 +80,19 @@ def test_class_names_alone_are_enough(explain, folder, tmp_path):
     assert np.mean(run.predictions["prediction"] == np.resize(list(TOPICS), 150)) > 0.6
 
 
+def test_with_no_labels_only_an_llm_that_reads_outvotes_the_class_names(tmp_path, encoder):
+    """The tiny encoder knows none of these names, so they bear out neither LLM."""
+    bare = write_graph(tmp_path / "bare", change=lambda row: {"id": row["id"], "text": row["text"]})
+
+    def weight(verdicts):
+        lines = [{"id": f"n{node}", "explanation": f"Class {'xyz'[v]}."} for node, v in enumerate(verdicts)]
+        (answers := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        run = umbel.explain(bare, encoder=encoder, explanations=answers, classes="x,y,z", budget=60)
+        return sum(node["weight"] for node in run.chosen)
+
+    assert weight(np.random.default_rng(0).integers(3, size=150)) < 0.5 * weight(np.arange(150) % 3)
+
+
 def test_a_partly_labelled_graph_with_no_split_trains_on_every_label(explain, tmp_path):
     def unsplit(row):
         return {"id": row["id"], "text": row["text"], "label": row["label"] * (row["split"] == "train")}

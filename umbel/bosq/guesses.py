@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 WEIGHT = 0.3  # Of a guess; a label has 1.
 FULL_WEIGHT_UP_TO = 30  # Verdicts, or four a class. Beyond, their total weight grows only as a logarithm.
 TRUSTED_KAPPA = 0.25
+JUDGED = 3000  # Verdicts are enough to tell whether an LLM is to be trusted.
 STAND_INS = 3
 
 
@@ -77,13 +78,12 @@ def weighed_verdicts(search: Search, learner: Learner, evidence: Evidence) -> Ve
         return Verdicts(nodes, targets, np.empty(0))
     surplus = max(len(nodes) / max(FULL_WEIGHT_UP_TO, 4 * objective.width), 1)
     verdicts = Verdicts(nodes, targets, np.full(len(nodes), WEIGHT * (1 + np.log(surplus)) / surplus))
-    kappa = _kappa(search, nodes[:5000], targets[:5000])
-    if kappa < TRUSTED_KAPPA and not len(task.labelled(Split.TRAIN)):
-        # No label can settle it. The LLM is the better reader, unless it gives nearly one answer to all.
-        commonest = np.bincount(targets.astype(int)).max() / len(targets)
-        if commonest < (1 + 1 / objective.width) / 2 or not len(evidence.nodes):
-            log.warning("Nothing bears the LLM out, but with no labels it is believed. Label a few nodes.")
-            return replace(verdicts, kappa=kappa, overrule=True)
+    kappa = _kappa(search, nodes[:JUDGED], targets[:JUDGED])
+    # With no label to settle a dispute, the LLM is the better reader, provided that it does read.
+    disputed = kappa < TRUSTED_KAPPA and not len(task.labelled(Split.TRAIN))
+    if disputed and (not len(evidence.nodes) or _coherent(search, nodes[:JUDGED], targets[:JUDGED])):
+        log.warning("No label or class name bears the LLM out, but it is believed. Label a few nodes.")
+        return replace(verdicts, kappa=kappa, overrule=True)
     if kappa < TRUSTED_KAPPA / 2:
         log.warning(
             "The verdicts agree with the no-LLM run little more than chance would, and get little weight."
@@ -99,12 +99,25 @@ def _kappa(search: Search, nodes: np.ndarray, targets: np.ndarray) -> float:
     """Cohen's kappa against the no-LLM run; for a number, its linearly weighted form.
 
     Disagreement says little where that run is unsure, so a node counts by the share of nodes that are
-    less sure than it. One node's worth of prior decides when only the least sure were asked.
+    less sure than it. The prior is worth one node, and decides alone if only the least sure were asked.
     """
     objective, outputs = search.task.objective, search.baseline.outputs
     sample = outputs[search.rng.integers(len(outputs), size=1000)]
     counts = (objective.uncertainty(outputs[nodes])[:, None] <= objective.uncertainty(sample)).mean(axis=1)
+    if counts.sum() < 1:
+        return TRUSTED_KAPPA
     by_chance = counts @ objective.errors(targets[:, None], objective.predict(sample)).mean(axis=1)
     observed = counts @ objective.errors(targets, objective.predict(outputs[nodes]))
     kappa = 1 - observed / by_chance if by_chance else 0
     return float((counts.sum() * kappa + TRUSTED_KAPPA) / (counts.sum() + 1))
+
+
+def _coherent(search: Search, nodes: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether the verdicts vary, and like nodes share one more often than chance would have it."""
+    if np.bincount(targets.astype(int)).max() / len(targets) >= (1 + 1 / search.task.objective.width) / 2:
+        return False
+    rows, pairs = search.network.smoothed[nodes], np.triu_indices(len(nodes), 1)
+    cosines, shared = (rows @ rows.T)[pairs], (targets[:, None] == targets)[pairs]
+    if not shared.any() or not cosines.std():  # There is no telling.
+        return True
+    return bool(np.corrcoef(cosines, shared)[0, 1] > max(0.1, 2 / np.sqrt(len(shared))))

@@ -20,7 +20,6 @@ from umbel.bosq.result import FILES, FORMAT, Explained
 from umbel.bosq.search import Search, Selector
 from umbel.bosq.selectors import find_selector
 from umbel.bosq.task import Task
-from umbel.bosq.training import GnnLearner
 from umbel.errors import DataError, SettingsError
 from umbel.files import check_output
 from umbel.graph import Graph
@@ -120,6 +119,8 @@ def _candidates(task: Task, explainer: Explainer, options: ExplainOptions) -> np
 def _learner(task: Task, network: Network, labels: Evidence, options: ExplainOptions) -> Learner:
     if options.model == "kernel":
         return KernelLearner(task, network, labels, options.seed)
+    from umbel.bosq.training import GnnLearner  # PyG takes longer to import than the kernel takes to run.
+
     return GnnLearner(task, network, str(options.model), options)
 
 

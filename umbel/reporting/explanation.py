@@ -53,13 +53,14 @@ def _chosen(chosen: Sequence[Record]) -> Html:
             node["text"],
             tag("span", node["explanation"] or f"No answer: {node['failure']}", class_="prose"),
             MISSING if node["verdict"] is None else node["verdict"],
+            f"{node['score']:.3g}",
             f"{node['weight']:.2f}",
             f"{node['prompt_tokens'] + node['completion_tokens']:,}",
         )
         for node in chosen
     ]
-    header = ["node", "its text", "explanation", "verdict", "weight", "tokens"]
-    note = "Best score first. The weight is how much the verdict counted as a label."
+    header = ["node", "its text", "explanation", "verdict", "score", "weight", "tokens"]
+    note = "The score is the selector's. The weight is how much the verdict counted as a label."
     return section("Chosen nodes", note, table(header, rows, text=(0, 1, 2, 3)))
 
 
