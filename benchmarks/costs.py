@@ -1,13 +1,15 @@
-"""What a grid and a report cost. In CPU seconds. Each ratio has both its sides in this one run.
+"""What a federation, a grid and a report cost, in CPU seconds. Each ratio has both its sides in this one run.
 
-python benchmarks/costs.py grid     the training-free grid, against one FedAvg run on Computers
-python benchmarks/costs.py report   the report, against the rest of a simulation
+OMP_NUM_THREADS=1 python benchmarks/costs.py fedavg   the default against FedAvg, on the nine graphs
+OMP_NUM_THREADS=1 python benchmarks/costs.py grid     the training-free grid, against one FedAvg run on Computers
+OMP_NUM_THREADS=1 python benchmarks/costs.py report   the report, against the rest of a simulation
 """
 
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import geometric_mean
 from time import process_time
 
 import umbel
@@ -15,7 +17,11 @@ from umbel.datasets.arrays import from_arrays
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.experiments.scenario import Scenario
 from umbel.experiments.views import node_map
+from umbel.reporting.tables import markdown_table
 from umbel.settings import Settings
+from umbel.sweeps.grid import Grid
+
+TRAINING_FREE = Path(__file__).parent / "grids" / "training-free.toml"
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -24,17 +30,42 @@ def seconds(work: Callable[[], object]) -> float:
     return process_time() - started
 
 
+def warm_up() -> None:
+    """So that neither side pays for imports."""
+    umbel.simulate(strategy="fedavg", params="rounds=1")
+
+
+def fedavg(folder: Path) -> None:
+    warm_up()
+    graphs = Grid.read(TRAINING_FREE).graphs
+    methods = {
+        "FedAvg": {"strategy": "fedavg"},
+        "default": {},
+        "SPEAR as published": {"readout": "cosine", "min-class-count": 1},
+    }
+    result = umbel.benchmark({"graphs": graphs, "seeds": [42], "clock": "cpu", "methods": methods})
+    runs, rows = {(run["method"], run["graph"]): run for run in result.runs}, []
+    for method in list(methods)[1:]:
+        for measure in ("seconds", "traffic"):
+            theirs, ours = ([runs[name, graph][measure] for graph in graphs] for name in ("FedAvg", method))
+            ratios = [a / b for a, b in zip(theirs, ours, strict=True)]
+            figures = (*ratios, geometric_mean(ratios), sum(theirs) / sum(ours))
+            rows.append([f"{method}: {measure}", *(f"{figure:,.0f}×" for figure in figures)])
+    print(markdown_table(["Less than FedAvg", *graphs, "geometric mean", "in total"], rows))
+
+
 def grid(folder: Path) -> None:
-    umbel.simulate(strategy="fedavg", params="rounds=1")  # Neither side pays for imports.
-    fedavg = seconds(lambda: umbel.simulate("computers", strategy="fedavg", compare=False))
+    warm_up()
+    trained = seconds(lambda: umbel.simulate("computers", strategy="fedavg", compare=False))
     started = process_time()
-    result = umbel.benchmark(Path(__file__).parent / "grids" / "training-free.toml", folder)
+    result = umbel.benchmark(TRAINING_FREE, folder)
     total = process_time() - started
     print(
-        f"FedAvg, once: {fedavg:.1f} s. The grid's {len(result.runs)} runs: {total:.1f} s ({total / fedavg:.2f}×)."
+        f"FedAvg, once: {trained:.1f} s. All {len(result.runs)} runs: {total:.1f} s ({total / trained:.2f}×)."
     )
     for method in result.record["grid"]["methods"]:
-        print(f"  {method}: {sum(run['seconds'] for run in result.runs if run['method'] == method):.1f} s")
+        own = sum(run["seconds"] for run in result.runs if run["method"] == method)
+        print(f"  {method}: {own:.1f} s ({own / trained:.2f}×)")
 
 
 def report(folder: Path) -> None:
@@ -56,4 +87,4 @@ def report(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"grid": grid, "report": report}[sys.argv[1]](Path(scratch))
+        {"fedavg": fedavg, "grid": grid, "report": report}[sys.argv[1]](Path(scratch))

@@ -112,7 +112,7 @@ def test_a_killed_benchmark_carries_on_where_it_stopped(grid, tmp_path, cli):
     assert umbel.benchmark(grid, out).record["reused"] == 24
 
 
-def test_a_run_is_repeated_when_what_it_depends_on_changes(grid, tmp_path):
+def test_a_run_is_repeated_when_what_it_depends_on_changes(grid, tmp_path, monkeypatch):
     def reused(**options):
         return umbel.benchmark(grid, tmp_path / "out", **options).record["reused"]
 
@@ -123,6 +123,10 @@ def test_a_run_is_repeated_when_what_it_depends_on_changes(grid, tmp_path):
     assert reused() == 12
     grid.write_text(grid.read_text().replace("[2, 4]", "[2, 3]"))
     assert reused() == 12
+    monkeypatch.setattr(
+        umbel, "__file__", str(tmp_path / "__init__.py")
+    )  # As if umbel's own code had changed.
+    assert reused() == 0
 
 
 def test_a_failing_method_costs_the_others_nothing_and_fails_the_command(grid, tmp_path, cli):

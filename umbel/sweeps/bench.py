@@ -4,12 +4,13 @@ import hashlib
 import inspect
 import json
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from umbel import __version__
+import umbel
 from umbel.datasets import DataOptions, read
 from umbel.errors import DataError
 from umbel.estimators.metrics import accuracy
@@ -34,6 +35,7 @@ class Bench:
 
     def __init__(self, clock: str) -> None:
         self._clock = clock
+        self._code = _digest(sorted(Path(umbel.__file__).parent.rglob("*.py")))
         self._unreadable: dict[str, str] = {}
         self._loaded: tuple[str, Graph, str] | None = None
         self._drawn: tuple[str, Scenario] | None = None
@@ -46,17 +48,10 @@ class Bench:
         return graph, settings.model_dump_json(exclude=PER_RUN)
 
     def key(self, run: Run) -> str:
-        """Changes with the settings, the data, a partition file, a plug-in's source and our version."""
-        settings, data = run.settings.model_dump(mode="json", exclude_defaults=True), self._load(run)[1]
-        files = [Path(run.settings.partition or ""), *_sources(run.settings)]
-        facts = [
-            settings,
-            run.alone,
-            data,
-            self._clock,
-            __version__,
-            [_digest(f) for f in files if f.is_file()],
-        ]
+        """Changes with the settings, the data, a partition file, a plug-in's source and our own."""
+        settings, data = run.settings.model_dump(mode="json"), self._load(run)[1]
+        files = _digest([Path(run.settings.partition or ""), *_sources(run.settings)])
+        facts = [settings, run.alone, data, self._clock, self._code, files]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 
     def measure(self, run: Run) -> dict[str, Any]:
@@ -119,5 +114,5 @@ def _sources(settings: Settings) -> list[Path]:
     return [Path(inspect.getfile(kind)) for kind in ancestors if not kind.__module__.startswith("umbel.")]
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths if path.is_file())).hexdigest()
