@@ -185,6 +185,7 @@ def test_keys_are_never_overwritten_sent_or_used_twice(tmp_path):
         ({"quorum": 2}, "rule out a quorum"),
         ({"quorum": 4}, "has 3 sites"),
         ({"strategy": "robust"}, "cannot run under masks.*--no-masked"),
+        ({"epsilon": 4}, "List them all with --classes"),
         ({"strategy": "mine.py"}, "Install the plug-in"),
         ({"data": "/etc"}, "no option 'data'"),
     ],

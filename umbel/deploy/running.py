@@ -73,6 +73,10 @@ def _check(settings: RunOptions, sites: int) -> None:
         raise SettingsError(
             f"Masks cancel only if every site takes part, so they rule out a quorum. {UNMASK}"
         )
+    if settings.epsilon and not settings.classes:
+        raise SettingsError(
+            "Under --epsilon a site does not reveal its classes. List them all with --classes."
+        )
     if split_spec(settings.strategy)[0].endswith(".py"):
         raise SettingsError(
             "Only umbel's own code is sent to sites. Install the plug-in in every party's image."
@@ -96,9 +100,8 @@ def _submit(coordinator: Coordinator, config: dict[str, Any]) -> str:
             if started and control.run_status(started[0]) in only_if:
                 control.stop(started[0])
 
-    watchdog = threading.Timer(
-        START_SECONDS, stop, [("pending", "starting")]
-    )  # Flower itself waits for ever.
+    # Flower itself would wait for ever for a run to start.
+    watchdog = threading.Timer(START_SECONDS, stop, [("pending", "starting")])
     with TemporaryDirectory(prefix="umbel-") as scratch:
         environment = {
             **os.environ,
