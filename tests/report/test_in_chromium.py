@@ -25,6 +25,8 @@ def test_a_simulation_shows_every_site_and_class(browse, tmp_path, sites, classe
         "What left each site": sites,
     }
     assert len(seen["pictures"]) == 2 and all(name in seen["text"] for name in names)
+    better = sum(site["accuracy"] > site["accuracy_alone"] for site in result.record["sites"])
+    assert f"Of {sites} sites, {better} did better than alone" in seen["text"]
     last = result.record["sites"][-1]
     assert f"{100 * result.accuracy_at_sites:.1f}%" in seen["text"]
     assert f"{100 * last['accuracy_alone']:.1f}\t{100 * last['accuracy']:.1f}" in seen["text"]

@@ -107,6 +107,9 @@ def _sites(sites: list[Record], classes: list[str]) -> Html:
     note = (
         "What each site holds, and its accuracy in percent on its own test nodes, alone and with the model."
     )
+    if known := [gain for gain in gains if gain is not None]:
+        better, worse = sum(gain > 0 for gain in known), sum(gain < 0 for gain in known)
+        note += f" Of {counted(len(known), 'site')}, {better:,} did better than alone and {worse:,} worse."
     return section("Sites", note, legend(colours), table(header, rows, text=(0, 2)))
 
 

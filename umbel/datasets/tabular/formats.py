@@ -133,9 +133,8 @@ def _read_text(db: Database, path: Path, key: str | None, headless: bool) -> Tab
         regular = f"{separator} " not in rest[0] and rest[0].count('"') % 2 == 0
     plain_top = not titles and '"' not in "".join(above) and len(line_ends) == 1 and "" not in line_ends
     if regular and plain_top and path.suffix != ".GZ":
-        keep = (
-            f"CASE WHEN c0 >= '&' AND c0 < '~' THEN true ELSE NOT ({blank}) END"  # The first test is quick.
-        )
+        # The first test is quick, and passes nearly every row.
+        keep = f"CASE WHEN c0 >= '&' AND c0 < '~' THEN true ELSE NOT ({blank}) END"
         table.view_text(path, separator, line_ends.pop(), len(above) + start.is_header, keep)
     else:
         table.copy_records()
