@@ -1,6 +1,6 @@
 """The ceiling: one GCN, trained on the pooled graph with every edge."""
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from umbel.baselines.fedavg import FedAvg
 from umbel.baselines.gcn import Optimizer
@@ -12,7 +12,6 @@ class Centralised(FedAvg):
     epochs: PositiveInt = 200
     optimizer: Optimizer = "adam"
     rate: PositiveFloat = 0.01
-    decay: NonNegativeFloat = 5e-5
 
     def simulated(self, settings: Settings) -> Settings:
         """One site holds everything. The split depends on the seed alone, so it is that of the other methods."""

@@ -13,7 +13,7 @@ from umbel.rules.trained import Arrays
 
 
 class FedProx(FedAvg):
-    mu: PositiveFloat = 0.1
+    mu: PositiveFloat = 0.01
 
     def strategy(self) -> flower.Strategy:
         return flower.FedProx(proximal_mu=self.mu, **ANY_NUMBER)

@@ -34,7 +34,7 @@ Penalty = Callable[[Mapping[str, Tensor], Tensor], Tensor]  # Of the weights and
 class Schedule:
     epochs: int = 200
     rate: float = 0.01
-    decay: float = 5e-5
+    decay: float = 5e-4
     dropout: float = 0.5
     optimizer: Optimizer = "adam"
 
