@@ -195,4 +195,5 @@ def test_a_bad_grid_is_refused_before_any_run(tmp_path, text, message):
 @pytest.mark.parametrize("path", GRIDS, ids=lambda path: path.stem)
 def test_the_ready_grids_ask_for_valid_runs_on_named_graphs(path):
     runs = Grid.read(path).runs(path.parent)
-    assert runs and {run.settings.data for run in runs} <= {*NAMES, "synthetic"}
+    named = {run.settings.data in (*NAMES, "synthetic") for run in runs}
+    assert named == {path.stem != "held-out"}
