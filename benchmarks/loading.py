@@ -7,7 +7,6 @@ import argparse
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import duckdb
@@ -61,8 +60,8 @@ def main() -> None:
         with TemporaryDirectory() as scratch:
             write_graph(Path(scratch), given.nodes, given.edges, pattern)
             contenders = (umbel.load, read_into_arrays, read_into_tables)
-            rounds = [[seconds(work, Path(scratch)) for work in contenders] for _ in range(given.repeats + 1)]
-        ours, *theirs = map(median, zip(*rounds[1:], strict=True))  # The first round warms up.
+            rounds = [[seconds(work, Path(scratch)) for work in contenders] for _ in range(given.repeats)]
+        ours, *theirs = map(min, zip(*rounds, strict=True))  # The fastest is the least disturbed.
         print(f"| {name} | {ours:.2f} s |", *(f"{other:.2f} s | {ours / other:.2f} |" for other in theirs))
 
 

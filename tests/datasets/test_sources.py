@@ -157,3 +157,12 @@ def test_arrays_load_without_the_table_libraries(tmp_path):
 def test_files_as_people_published_them(name, nodes, edges, classes, real_data):
     graph = umbel.load(real_data / name)
     assert (graph.num_nodes, graph.adjacency.nnz // 2, len(graph.classes)) == (nodes, edges, classes)
+
+
+def test_a_sheet_of_notes_beside_the_table_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "nodes.xlsx") as book:
+        pd.DataFrame({"About this file": ["Exported in May"]}).to_excel(
+            book, sheet_name="Read me", index=False
+        )
+        pd.DataFrame({"id": ["a", "b"], "x": [1, 2]}).to_excel(book, sheet_name="People", index=False)
+    assert list(umbel.load(tmp_path).ids) == ["a", "b"]

@@ -33,7 +33,7 @@ def read_table(
 ) -> Table:
     """Open a table file. `key` is a column known to be in its header, which helps to find that.
 
-    Of a workbook, the sheet named `sheet` is read, or the only one. With `headless`, the first row
+    Of a workbook, the sheet named `sheet` is read, or the only table. With `headless`, the first row
     is data whatever it looks like.
     """
     if not path.is_file():
@@ -144,24 +144,27 @@ def _read_text(db: Database, path: Path, key: str | None, headless: bool) -> Tab
 def _read_sheet(db: Database, path: Path, key: str | None, sheet: str, headless: bool) -> Table:
     book = _workbook(path)
     names = [name for name in book.sheet_names if fold(name) == sheet] or book.sheet_names
-    grids = {
-        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, preserve_errors=True)
-        for name in names
-    }
-    filled = [name for name in names if grids[name]] or names[:1]
-    if len(filled) != 1:
+    rows = {name: _sheet_rows(book, name) for name in names}
+    starts = {name: start for name in names if (start := layout.find_start(rows[name][: layout.HEAD], key))}
+    # Beside notes or a chart, the table is the sheet whose header names ids or an edge's ends.
+    name, *others = [name for name in starts if starts[name].is_known] or list(starts) or names[:1]
+    if others:
         raise DataError(
-            f"{path} has the sheets {', '.join(filled)}. Keep one, or name the one to read '{sheet}'."
+            f"{path} has the sheets {', '.join(starts)}. Keep one, or name the one to read '{sheet}'."
         )
-    rows = [(number, list(map(_as_text, row))) for number, row in enumerate(grids[filled[0]], 1)]
-    rows = [(number, cells) for number, cells in rows if "".join(cells).strip()]
-    margin = min((next(i for i, cell in enumerate(cells) if cell.strip()) for _, cells in rows), default=0)
-    rows = [(number, cells[margin:]) for number, cells in rows]
-    start = layout.find_start(rows[: layout.HEAD], key)
-    table, start = _headed(db, f"{path}, sheet '{filled[0]}'", start, headless)
-    table.records = lambda: (row for row in rows if row[0] >= start.line + start.is_header)
+    table, start = _headed(db, f"{path}, sheet '{name}'", starts.get(name), headless)
+    table.records = lambda: (row for row in rows[name] if row[0] >= start.line + start.is_header)
     table.copy_records()
     return table
+
+
+def _sheet_rows(book: Any, name: str) -> list[Record]:
+    """The rows that hold anything, without the empty columns to the left of them all."""
+    grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, preserve_errors=True)
+    rows = [(number, list(map(_as_text, row))) for number, row in enumerate(grid, 1)]
+    rows = [(number, cells) for number, cells in rows if "".join(cells).strip()]
+    margin = min((next(i for i, cell in enumerate(cells) if cell.strip()) for _, cells in rows), default=0)
+    return [(number, cells[margin:]) for number, cells in rows]
 
 
 def _workbook(path: Path) -> Any:
