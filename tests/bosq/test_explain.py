@@ -40,6 +40,16 @@ def test_an_llm_that_always_says_the_same_is_not_believed(explain, tmp_path, ser
     assert run.result["accuracy"] > run.result["no_llm"]["accuracy"] - 0.03
 
 
+def test_nor_is_one_that_is_right_now_and_then_and_otherwise_names_its_favourite(explain, tmp_path):
+    data, names = write_graph(tmp_path / "many", labels=(8, 2)), list(TOPICS)
+    verdicts = {f"n{node}": names[node % 3 if node % 10 < 3 else 0] for node in range(150)}
+    lines = [json.dumps({"id": node, "explanation": verdict}) for node, verdict in verdicts.items()]
+    (answers := tmp_path / "a.jsonl").write_text("\n".join(lines))
+    run = explain(data, explanations=answers, budget="80%", use="verdict")
+    assert run.result["llm"]["kappa"] > 0.1
+    assert sum(node["weight"] for node in run.chosen) < 2
+
+
 @pytest.mark.parametrize("selector", BUILT_IN)
 def test_every_selector_spends_the_budget_exactly_and_repeats(explain, folder, server, selector):
     first, second = (explain(folder, explanations=None, llm=server.url, selector=selector) for _ in range(2))

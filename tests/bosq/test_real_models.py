@@ -6,9 +6,14 @@ import time
 from urllib.request import urlopen
 
 import pytest
+import torch
 from text_graphs import TOPICS, write_graph
+from transformers import AutoTokenizer
 
 import umbel
+from umbel.llm_service import ClassQuestion
+from umbel.llm_service.guidance import Guide
+from umbel.llm_service.models import pretrained
 
 pytestmark = pytest.mark.llm
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -54,6 +59,20 @@ def check(folder, **options):
 
 def test_the_embedded_model(tmp_path):
     check(tmp_path / "graph", llm=MODEL)
+
+
+def test_the_text_picks_the_class_and_not_the_models_liking_for_its_name():
+    tokenizer = AutoTokenizer.from_pretrained(pretrained(MODEL).folder)
+    question = ClassQuestion("", ("cs.AI", "cs.CV", "cs", 'a "b"', "音乐"))
+    liking = 10 * torch.randn(len(tokenizer), generator=torch.Generator().manual_seed(0))
+    guide = Guide(question, tokenizer, lambda reply: liking)
+    for opening in question.openings():
+        process, reply = guide.processor(1, 0), torch.empty(1, 0, dtype=torch.long)
+        for token in tokenizer.encode(opening):
+            logits = liking.clone()
+            logits[token] += 0.1  # All that the text contributes.
+            reply = torch.hstack([reply, process(reply, logits[None]).argmax(1, keepdim=True)])
+        assert tokenizer.decode(reply[0]) == opening
 
 
 def test_a_real_server_that_ignores_the_schema(tmp_path, served):

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 WEIGHT = 0.3  # Of a guess; a label has 1.
 FULL_WEIGHT_UP_TO = 30  # Verdicts, or four a class. Beyond, their total weight grows only as a logarithm.
 TRUSTED_KAPPA = 0.25
+COHERENT, EVEN = (0.05, 0.2), (0.55, 0.75)  # Where each measure starts to earn trust, and where it has all.
 JUDGED = 3000  # Verdicts are enough to tell whether an LLM is to be trusted.
 STAND_INS = 3
 
@@ -62,8 +63,9 @@ def labelled_examples(task: Task, network: Network, encoder: Encoder | None) -> 
 def weighed_verdicts(search: Search, learner: Learner, evidence: Evidence) -> Verdicts:
     """The verdicts on unlabelled nodes, each with a weight.
 
-    An LLM that agrees with the no-LLM run no more than chance would is not believed. Then one step on
-    the validation loss's hypergradient raises the verdicts that help and lowers those that harm.
+    An LLM that agrees with the no-LLM run no more than chance would is not believed. Nor is one that
+    shifts nodes to a favourite class, unless it gives like nodes like verdicts. Then one step on the
+    validation loss's hypergradient raises the verdicts that help and lowers those that harm.
     """
     task, objective = search.task, search.task.objective
     given = {
@@ -78,17 +80,22 @@ def weighed_verdicts(search: Search, learner: Learner, evidence: Evidence) -> Ve
         return Verdicts(nodes, targets, np.empty(0))
     surplus = max(len(nodes) / max(FULL_WEIGHT_UP_TO, 4 * objective.width), 1)
     verdicts = Verdicts(nodes, targets, np.full(len(nodes), WEIGHT * (1 + np.log(surplus)) / surplus))
-    kappa = _kappa(search, nodes[:JUDGED], targets[:JUDGED])
-    # With no label to settle a dispute, the LLM is the better reader, provided that it does read.
-    disputed = kappa < TRUSTED_KAPPA and not len(task.labelled(Split.TRAIN))
-    if disputed and (not len(evidence.nodes) or _coherent(search, nodes[:JUDGED], targets[:JUDGED])):
-        log.warning("No label or class name bears the LLM out, but it is believed. Label a few nodes.")
-        return replace(verdicts, kappa=kappa, overrule=True)
-    if kappa < TRUSTED_KAPPA / 2:
+    judged = search, nodes[:JUDGED], targets[:JUDGED]
+    kappa = _kappa(*judged)
+    trust = np.clip(kappa / TRUSTED_KAPPA, 0, 1)
+    if isinstance(objective, Classes):
+        coherence = _coherence(*judged)
+        # With no label to settle a dispute, the LLM is the better reader, provided that it does read.
+        disputed = kappa < TRUSTED_KAPPA and not len(task.labelled(Split.TRAIN))
+        if not len(evidence.nodes) or (disputed and coherence >= 0.5):
+            log.warning("No label or class name bears the LLM out, but it is believed. Label a few nodes.")
+            return replace(verdicts, kappa=kappa, overrule=True)
+        trust *= max(coherence, _evenness(*judged))
+    if trust < 0.5:
         log.warning(
-            "The verdicts agree with the no-LLM run little more than chance would, and get little weight."
+            "The LLM's verdicts look like chance or habit, and get little weight. Try a larger model."
         )
-    weights = verdicts.weights * np.clip(kappa / TRUSTED_KAPPA, 0, 1)
+    weights = verdicts.weights * trust
     if weights.any() and len(task.labelled(Split.VALIDATION)):
         slopes = learner.fit(evidence.plus(nodes, targets, weights)).weight_hypergradient(nodes, targets)
         weights *= 2 * special.expit(-1.5 * slopes / (np.sqrt(np.mean(slopes**2)) or 1))
@@ -112,12 +119,21 @@ def _kappa(search: Search, nodes: np.ndarray, targets: np.ndarray) -> float:
     return float((counts.sum() * kappa + TRUSTED_KAPPA) / (counts.sum() + 1))
 
 
-def _coherent(search: Search, nodes: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether the verdicts vary, and like nodes share one more often than chance would have it."""
-    if np.bincount(targets.astype(int)).max() / len(targets) >= (1 + 1 / search.task.objective.width) / 2:
-        return False
+def _coherence(search: Search, nodes: np.ndarray, targets: np.ndarray) -> float:
+    """From 0 to 1, as sharing a verdict correlates with the nodes' likeness, beyond its standard error."""
     rows, pairs = search.network.smoothed[nodes], np.triu_indices(len(nodes), 1)
     cosines, shared = (rows @ rows.T)[pairs], (targets[:, None] == targets)[pairs]
-    if not shared.any() or not cosines.std():  # There is no telling.
-        return True
-    return bool(np.corrcoef(cosines, shared)[0, 1] > max(0.1, 2 / np.sqrt(len(shared))))
+    if not shared.any():  # No class is a favourite.
+        return 1
+    if shared.all() or not cosines.std():
+        return 0
+    correlation = np.corrcoef(cosines, shared)[0, 1] - 1 / np.sqrt(len(shared))
+    return float(np.interp(correlation, COHERENT, (0, 1)))
+
+
+def _evenness(search: Search, nodes: np.ndarray, targets: np.ndarray) -> float:
+    """From 0 to 1, as the classes' shares of the verdicts overlap their shares in the no-LLM run."""
+    objective = search.task.objective
+    predicted = objective.predict(search.baseline.outputs[nodes])
+    counts = [np.bincount(given.astype(int), minlength=objective.width) for given in (targets, predicted)]
+    return float(np.interp(np.minimum(*counts).sum() / len(nodes), EVEN, (0, 1)))

@@ -11,9 +11,10 @@ from umbel.llm_service.options import LlmOptions
 from umbel.llm_service.questions import Messages, Question, Unanswered
 
 with needs_extra("text"):
-    import llguidance.hf
     import torch
     from transformers import AutoTokenizer
+
+    from umbel.llm_service.guidance import Guide, Tokens
 
 
 class Embedded(Chat):
@@ -26,13 +27,16 @@ class Embedded(Chat):
         super().__init__(self.source.identity, question)
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any, llguidance.LLMatcher]:
+    def _loaded(self) -> tuple[Any, Any, Guide]:
         tokenizer, model = self.source.load("AutoModelForCausalLM", self.device)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        schema = self.question.schema(brief=True)
-        layout: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-        grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=layout)
-        return tokenizer, model, llguidance.LLMatcher(llguidance.hf.from_tokenizer(tokenizer), grammar)
+
+        @torch.no_grad()
+        def blank_logits(reply: Tokens) -> torch.Tensor:
+            tokens = torch.tensor([[*self._tokens(self.question.messages("")), *reply]], device=self.device)
+            return model(tokens).logits[0, -1].float().cpu()
+
+        return tokenizer, model, Guide(self.question, tokenizer, blank_logits)
 
     def _generate(self, texts: list[str]) -> Iterator[tuple[str, Outcome]]:
         texts = sorted(texts, key=len)
@@ -40,22 +44,22 @@ class Embedded(Chat):
             yield from self._batch(texts[start : start + self.options.concurrency])
 
     def _batch(self, texts: list[str]) -> list[tuple[str, Outcome]]:
-        tokenizer, model, matcher = self._loaded
+        tokenizer, model, guide = self._loaded
         limit = min(self.options.context_tokens, getattr(model.config, "max_position_embeddings", 1 << 30))
         room = limit - self.options.answer_tokens
         prompts = [self._tokens(self._fitted(text, room, lambda m: len(self._tokens(m)))) for text in texts]
         inputs = tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt")
-        guide = _Guide([matcher.deep_copy() for _ in texts], tokenizer.eos_token_id)
+        longest = max(map(len, prompts))
         generated = model.generate(
             **inputs.to(self.device),
             do_sample=False,
             max_new_tokens=self.options.answer_tokens,
-            logits_processor=[guide],
+            logits_processor=[guide.processor(len(texts), longest)],
             eos_token_id=tokenizer.eos_token_id,
             pad_token_id=tokenizer.eos_token_id,
         )
         outcomes = []
-        for text, prompt, row in zip(texts, prompts, generated[:, max(map(len, prompts)) :], strict=True):
+        for text, prompt, row in zip(texts, prompts, generated[:, longest:], strict=True):
             tokens = row[row != tokenizer.eos_token_id]
             finish_reason = "stop" if len(tokens) < len(row) else "length"
             try:
@@ -69,23 +73,3 @@ class Embedded(Chat):
         return self._loaded[0].apply_chat_template(
             messages, add_generation_prompt=True, enable_thinking=False, return_dict=False
         )
-
-
-class _Guide:
-    """A logits processor that forbids, in each row, the tokens that would break the grammar."""
-
-    def __init__(self, matchers: list[llguidance.LLMatcher], end: int) -> None:
-        self.matchers, self.end, self.started = matchers, end, False
-
-    def __call__(self, tokens: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        forbidden = torch.ones(logits.shape, dtype=torch.bool)
-        for row, matcher in enumerate(self.matchers):
-            if self.started and not matcher.is_stopped():
-                matcher.consume_token(int(tokens[row, -1]))
-            if matcher.is_stopped():
-                forbidden[row, self.end] = False
-            else:
-                allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
-                forbidden[row, : len(allowed)] = allowed[: logits.shape[1]] == 0
-        self.started = True
-        return logits.masked_fill(forbidden.to(logits.device), -torch.inf)

@@ -58,6 +58,11 @@ class Question(ABC):
     def samples(self) -> dict[str, str | float]:
         """Made-up texts and their verdicts, which show a weak model the form of a reply."""
 
+    def openings(self) -> list[str]:
+        """Every way in which a reply can begin, up to the end of its verdict, if they can be listed."""
+        choices = self.verdict_schema().get("enum", [])
+        return [json.dumps({self.field: choice}, ensure_ascii=False)[:-1] + "," for choice in choices]
+
     def schema(self, *, brief: bool = False) -> dict[str, Any]:
         explanation = {"type": "string"} | ({"pattern": BRIEF} if brief else {})
         properties = {self.field: self.verdict_schema(), "explanation": explanation}
