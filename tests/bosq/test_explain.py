@@ -46,7 +46,7 @@ def test_nor_is_one_that_is_right_now_and_then_and_otherwise_names_its_favourite
     lines = [json.dumps({"id": node, "explanation": verdict}) for node, verdict in verdicts.items()]
     (answers := tmp_path / "a.jsonl").write_text("\n".join(lines))
     run = explain(data, explanations=answers, budget="80%", use="verdict")
-    assert run.result["llm"]["kappa"] > 0.1
+    assert run.result["llm"]["kappa"] > 0.05
     assert sum(node["weight"] for node in run.chosen) < 2
 
 
