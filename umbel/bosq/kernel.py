@@ -16,6 +16,7 @@ from umbel.bosq.network import Network, Shift
 from umbel.bosq.smoothing import DEEP, LIGHT, NONE, Depth
 from umbel.bosq.task import Task
 from umbel.graph import Split
+from umbel.llm_service.progress import heartbeat
 
 LANDMARKS = 1024
 RIDGE = 0.75
@@ -65,6 +66,7 @@ class KernelFit:
         )
 
     @cached_property
+    @heartbeat("Predicting")
     def outputs(self) -> np.ndarray:
         return self._times(np.arange(len(self.rows)), self.sharpness * self.coefficients)
 

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from umbel.bosq.search import Search, Selector
 from umbel.bosq.smoothing import unit_rows
 from umbel.errors import SettingsError
+from umbel.llm_service.progress import heartbeat
 from umbel.plugins import find_plugin
 
 __all__ = ["Search", "Selector", "find_selector"]
@@ -61,6 +62,7 @@ class Coverage(Selector):
     cluster, and in its own text's, which is all that the LLM will see.
     """
 
+    @heartbeat("Clustering the nodes")
     def scores(self, search: Search) -> np.ndarray:
         network, careful = search.network, search.budget <= CAREFUL_UP_TO
         pool = search.rng.permutation(search.candidates)[: max(POOL, 4 * search.budget)]

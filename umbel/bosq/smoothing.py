@@ -6,6 +6,7 @@ from scipy import sparse
 
 from umbel.graph import FeatureSpace, Graph
 from umbel.graph.propagation import Walk
+from umbel.llm_service.progress import heartbeat
 
 Depth = tuple[float, int]  # α and T, as in `umbel.graph.propagation`.
 DEEP, LIGHT, NONE = (0.9, 10), (0.6, 2), (0.0, 0)
@@ -24,6 +25,7 @@ class Smoother:
         blank, space = np.zeros(len(features), np.int8), FeatureSpace(features.shape[1])
         self.walk = Walk(Graph(features, adjacency, blank, (), blank, blank, space, as_stored=True))
 
+    @heartbeat("Smoothing the embeddings")
     def __call__(self, features: np.ndarray, depth: Depth) -> np.ndarray:
         """Unit rows. Centring removes what all texts share, which would otherwise dominate every cosine."""
         return unit_rows(self.walk.smooth(unit_rows(features - self.mean), *depth))
@@ -35,6 +37,7 @@ def unit_rows(matrix: np.ndarray) -> np.ndarray:
     return matrix
 
 
+@heartbeat("Linking like nodes")
 def similarity_edges(rows: np.ndarray) -> sparse.csr_array:
     """Join each node to its nearest, searching only its leaf of a random projection tree to stay linear."""
     rng = np.random.default_rng(0)
