@@ -72,14 +72,14 @@ def _panel(
     """One logarithmic axis. A cost of zero is drawn hollow, at its left end."""
     costs = [_mean(row, cost) if row["measures"][cost]["overall"] else None for row in rows]
     powers = [log10(value) for value in costs if value] or [0]
-    low, high = floor(min(powers) - 0.2), ceil(max(powers) + 0.1)
+    high = ceil(max(powers) + 0.1)
+    low = min(floor(min(powers) - 0.2), high - 2)  # Two labels at least, or the scale could not be read.
     for power in range(low, high + 1):
         x = left + WIDTH * (power - low) / (high - low)
         yield tag("path", d=f"M{x:.1f} {TOP}v{HEIGHT}", stroke=RULE)
-        if low < power < high or high - low < 2:
-            yield tag(
-                "text", written(10.0**power), x=x, y=TOP + HEIGHT + 18, text_anchor="middle", fill=FAINT
-            )
+        if power > low or 0 in costs:  # A longer label at the left end would run into the other panel's.
+            text = written(10.0**power) if power > low else "0"
+            yield tag("text", text, x=x, y=TOP + HEIGHT + 18, text_anchor="middle", fill=FAINT)
     for row, value, y, ink in zip(rows, costs, heights, colours, strict=True):
         if value is None:
             continue

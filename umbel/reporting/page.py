@@ -10,7 +10,10 @@ LETTER = 8  # The room that a picture leaves for each character of a name.
 UPRIGHT_UP_TO = 2  # In a picture, a name with more characters may be turned to fit.
 INK, FAINT, RULE, GOOD, BAD = "#1d2430", "#667085", "#e3e6eb", "#1f7a5c", "#c4453c"
 FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
-PALETTE = ("#3568b8", "#e8832a", "#2f9e6e", "#d1495b", "#8560b5", "#22a3b8", "#c9a227", "#d86fb0", "#8a6248")
+PALETTE = (
+    *("#3568b8", "#e8832a", "#2f9e6e", "#d1495b", "#8560b5", "#22a3b8"),
+    *("#c9a227", "#d86fb0", "#8a6248", "#56657a", "#7f9c22"),
+)
 HEAD = Html(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
