@@ -44,15 +44,16 @@ def suspects(summaries: Sequence[Summary]) -> list[int]:
     for _ in range(3):
         ranks = np.nan_to_num(entries.distances(trusted).own) + entries.outsized
         trusted = np.isin(places, np.argsort(ranks, kind="stable")[: (len(summaries) + 1) // 2])
-    own, other, between = entries.distances(trusted)
-    too_long = entries.outsized & (entries.signal > 2 * np.median(entries.signal[trusted]) + 0.05)
+    own, nearest, noise, between = entries.distances(trusted)
+    usual_signal = np.median(entries.signal[trusted])
+    too_long = entries.outsized & (entries.signal > 2 * usual_signal + 0.05)
     if not np.isfinite(own[trusted]).any():
         return np.flatnonzero(too_long).tolist()
     excess = own - np.nanmedian(own[trusted])
-    error = 1.48 * np.nanmedian(np.abs(excess[trusted])) + 0.05 * entries.noise
+    error = 1.48 * np.nanmedian(np.abs(excess[trusted])) + 0.05 * noise
     far = (excess > SHARP * between) & (excess > SURE * error * np.where(entries.outsized, 0.5, 1))
-    # An honest site can be far from its peers, but its prototypes are then still nearest to their own class.
-    misplaced = other - own < 0.1 * between
+    # An honest site can be far from its peers, but not much nearer to other classes, nor unlike all data.
+    misplaced = (own - nearest > SHARP * excess) | (excess > usual_signal)
     return np.flatnonzero(~trusted & (too_long | (far & (misplaced | entries.outsized)))).tolist()
 
 
@@ -60,7 +61,8 @@ class Distances(NamedTuple):
     """Squared distances, net of the noise that the counts explain."""
 
     own: np.ndarray  # By site: from its prototypes to its peers' of the same class. NaN if it has no peers.
-    other: np.ndarray  # By site: from its prototypes to the other classes.
+    nearest: np.ndarray  # By site: from its prototypes to the nearest other class.
+    noise: np.ndarray  # By site: the noise that was taken out of `own`.
     between: float  # Between two classes.
 
 
@@ -75,10 +77,14 @@ class Entries:
         self._prototypes = np.concatenate([summary.prototypes for summary in summaries], dtype=np.float32)
         squares = np.vecdot(self._prototypes, self._prototypes)
         self._noise = SPREAD * np.maximum(1 - squares, 0) / np.maximum(self._counts - SPREAD, 1)
+        if not (
+            single := self._counts < 2
+        ).all():  # One row cannot show its own spread, so go by the others'.
+            self._noise[single] = np.maximum(squares[single] - np.median((squares - self._noise)[~single]), 0)
         self._signal = squares - self._noise
         labels = np.bincount(self._site, self._counts)
         self.outsized = labels > OUTSIZED * np.quantile(labels, 0.5, method="lower")
-        self.noise, self.signal = self._by_site(self._noise), self._by_site(self._signal)
+        self.signal = self._by_site(self._signal, self._counts)
 
     def distances(self, trusted: np.ndarray) -> Distances:
         label, entries = self._label, np.arange(len(self._label))
@@ -89,22 +95,20 @@ class Entries:
         shares = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
         products, centres = self._prototypes @ sums.T * shares, (np.vecdot(sums, sums) - noise) * shares**2
         to_class = np.where(totals > 0, self._signal[:, None] - 2 * products + centres, 0)
-        others = (to_class.sum(axis=1) - to_class[entries, label]) / np.maximum(
-            np.count_nonzero(totals) - (totals[label] > 0), 1
-        )
-        # A trusted prototype is part of its class's centre. This is its distance from the rest.
-        peers = np.where(totals[label] - votes > 1e-3, totals[label] - votes, np.nan)
-        own = (
-            totals[label] ** 2 * to_class[entries, label] + 2 * totals[label] * votes * self._noise
-        ) / peers**2
-        between = np.median(
-            (others - to_class[entries, label] - 2 * votes * shares[label] * self._noise)[votes > 0]
-        )
-        return Distances(self._by_site(own), self._by_site(others), float(between))
+        to_own, total = to_class[entries, label], totals[label]
+        to_others = (to_class.sum(axis=1) - to_own) / np.maximum(np.count_nonzero(totals) - (total > 0), 1)
+        between = np.median((to_others - to_own - 2 * votes * shares[label] * self._noise)[votes > 0])
+        # A trusted prototype is part of its class's centre. `own` is its distance from the rest.
+        peers = np.where(total - votes > 1e-3, total - votes, np.nan)
+        own = (total**2 * to_own + 2 * total * votes * self._noise) / peers**2
+        both_noises = self._noise + (noise[label] - votes**2 * self._noise) / peers**2
+        to_class[entries, label] = to_class[:, totals == 0] = np.inf
+        weights = np.nan_to_num(1 / (1 / self._counts + 1 / peers))  # Both ends must be well known.
+        by_site = [self._by_site(values, weights) for values in (own, to_class.min(axis=1), both_noises)]
+        return Distances(by_site[0], by_site[1], by_site[2], float(between))
 
-    def _by_site(self, values: np.ndarray) -> np.ndarray:
-        """Each site's count-weighted mean of the values that are not NaN."""
-        labels = np.bincount(self._site, self._counts * np.isfinite(values))
-        return np.bincount(self._site, self._counts * np.nan_to_num(values)) / np.where(
-            labels > 0, labels, np.nan
-        )
+    def _by_site(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each site's weighted mean of its finite values; NaN if it has none."""
+        total = np.bincount(self._site, weights * np.isfinite(values))
+        sums = np.bincount(self._site, weights * np.nan_to_num(values, posinf=0))
+        return sums / np.where(total > 0, total, np.nan)

@@ -94,7 +94,7 @@ class Server:
                 summary = self._solve(self.rule, protocol, group, classes)
             else:
                 summary = self.rule.aggregate([group.summaries[site] for site in sorted(group.sites)])
-        extras = {**summary.extras, RECEIPTS: as_filter(group.receipts)}
+        extras = {RECEIPTS: as_filter(group.receipts), **summary.extras}
         summary = Summary(summary.classes, summary.counts, summary.prototypes.astype(np.float32), extras)
         try:
             check_summary(summary, exact_counts=False)

@@ -6,7 +6,9 @@ from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
+from pydantic import PositiveFloat
 
+from umbel.estimators.receipts import RECEIPTS, as_filter, receipts
 from umbel.estimators.screening import sketch, suspects
 from umbel.estimators.shrinkage import shrinkage_terms, shrunk_prototypes
 from umbel.estimators.summary import Summary
@@ -21,21 +23,27 @@ class Robust(Rule):
     Both are measured against medians, which a dishonest minority cannot move past honest values.
     """
 
-    cap: float = 1.5  # No site counts for more labels than this many times the median site.
+    cap: PositiveFloat = 1.5  # No site counts for much more than this many times the median site's labels.
 
     def aggregate(self, summaries: Sequence[Summary]) -> Summary:
         summaries = [summary for summary in summaries if summary.classes]
         dropped = set(suspects([sketch(summary, summary.prototypes.shape[1]) for summary in summaries]))
         trusted = [summary for index, summary in enumerate(summaries) if index not in dropped]
-        most = self.cap * median_low(summary.counts.sum() for summary in trusted)
-        most_in_a_class = self.cap * median_low(summary.counts.max() for summary in trusted)
-        capped = [
-            replace(each, counts=np.minimum(each.counts * min(1, most / each.counts.sum()), most_in_a_class))
-            for each in trusted
-        ]
+        usual = median_low(summary.counts.sum() for summary in trusted)
+        usual_in_a_class = median_low(summary.counts.max() for summary in trusted)
+        capped = []
+        for summary in trusted:
+            counts = summary.counts * self._cut(summary.counts.sum(), usual)
+            capped.append(replace(summary, counts=counts * self._cut(counts, usual_in_a_class)))
         if dropped:
             log.warning("The model ignores %d sites that disagree sharply with their peers.", len(dropped))
-        return super().aggregate(capped)
+        # A site that was dropped must not find its receipt, or it would not add its own labels.
+        counters = sum(receipts(summary, summary.prototypes.shape[1]) for summary in trusted)
+        return replace(super().aggregate(capped), extras={RECEIPTS: as_filter(np.asarray(counters))})
+
+    def _cut(self, counts: np.ndarray, median: float) -> np.ndarray:
+        """The factor that brings a count down to the cap, unless chance explains its excess."""
+        return np.where(counts > self.cap * median + 2 * median**0.5, self.cap * median / counts, 1)
 
     def combine(self, prototypes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return shrunk_prototypes(shrinkage_terms(counts, prototypes, self.method.gamma).sum(axis=0)[None])[0]
