@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sites import write_sites
 
 from umbel.offline import offline_environment
 
@@ -44,3 +45,11 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture
+def organisations(tmp_path, monkeypatch):
+    """The working directory, with the sites of `sites.py` in it and a ledger of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("UMBEL_HOME", str(tmp_path / "home"))
+    return write_sites(tmp_path)

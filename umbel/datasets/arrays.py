@@ -91,7 +91,8 @@ def from_arrays(
     adjacency.resize((num_nodes, num_nodes))
     labels, classes = _labels(arrays, num_nodes, name, quantities)
     split = _split(arrays, num_nodes, name)
-    return Graph(features, adjacency, labels, classes, split, np.arange(num_nodes), FeatureSpace(width), name)
+    ids, space = np.arange(num_nodes), FeatureSpace(width)
+    return Graph(features, adjacency, labels, classes, split, ids, space, name, as_stored=as_stored)
 
 
 def checked_features(matrix: Any, name: str) -> Matrix:

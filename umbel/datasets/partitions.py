@@ -109,7 +109,7 @@ def dirichlet(graph: Graph, sites: int, beta: float, rng: np.random.Generator) -
     """
     sizes = np.bincount(graph.labels[graph.labels != UNLABELLED])
     draws, shares_left = 1, DIRICHLET_SHARES if sizes.sum() >= sites * DIRICHLET_SMALLEST_SITE else 0
-    smallest, best = 0, np.empty(0)
+    smallest, best = 0, np.empty((0, sites), int)
     while shares_left > 0 and smallest < DIRICHLET_SMALLEST_SITE:
         dealt = _deal_classes(sizes, sites, beta, draws, rng)
         held = dealt.sum(axis=0)

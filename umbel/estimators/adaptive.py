@@ -70,9 +70,10 @@ class SiteFit:
 
     def logits(self) -> np.ndarray:
         weights = stack(*self.held_out, *self._prior).astype(np.float32)
-        return sum(
-            weight * scores for weight, scores in zip(weights, self._evidence(self.own.whole()), strict=True)
-        )
+        logits = np.zeros((len(self.own.rows.scale), len(self.own.model.classes)), np.float32)
+        for weight, scores in zip(weights, self._evidence(self.own.whole()), strict=True):
+            logits += weight * scores
+        return logits
 
     def accuracy(self) -> float:
         return cross_validated_accuracy(*self.held_out, *self._prior)

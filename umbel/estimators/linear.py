@@ -39,13 +39,13 @@ def leading_eigenpairs(covariance: Operator, size: int, rank: int) -> tuple[np.n
 def conjugate_gradients(matrix: Operator, targets: np.ndarray, steps: int) -> np.ndarray:
     """Approach the solution of matrix(W) = targets, for all columns at once."""
     solution, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
-    size = np.vecdot(residual, residual, axis=0) + 1e-30
+    size = np.vecdot(residual.T, residual.T) + 1e-30
     for _ in range(steps):
         image = matrix(direction)
-        step = size / (np.vecdot(direction, image, axis=0) + 1e-30)
+        step = size / (np.vecdot(direction.T, image.T) + 1e-30)
         solution += step * direction
         residual -= step * image
-        size, earlier = np.vecdot(residual, residual, axis=0) + 1e-30, size
+        size, earlier = np.vecdot(residual.T, residual.T) + 1e-30, size
         direction = residual + (size / earlier) * direction
     return solution
 

@@ -17,9 +17,9 @@ class KernelRidge:
 
     def __init__(self, rows: Matrix, strength: float) -> None:
         self._rows = rows
-        other = rows.toarray() if sparse.issparse(rows) and rows.shape[0] * rows.shape[1] < 2**24 else rows
-        gram = rows @ other.T
-        gram = (gram.toarray() if sparse.issparse(gram) else gram).astype(float)
+        gram = _dense(rows @ (_dense(rows) if rows.shape[0] * rows.shape[1] < 2**24 else rows).T).astype(
+            float
+        )
         self._mean = (np.ones(len(gram), np.float32) @ rows) / len(gram)
         gram -= gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
@@ -80,8 +80,12 @@ class LocalEvidence:
             ridge.fit(~np.isin(batch, fold.held_out), one_hot[self._own.labels[batch]])
             for ridge, batch in zip(ridges, self._batches, strict=True)
         ]
-        weights, intercept = (sum(parts) / len(fits) for parts in zip(*fits, strict=True))
+        weights, intercept = (np.add.reduce(parts) / len(fits) for parts in zip(*fits, strict=True))
         return self._weights * weights, intercept
+
+
+def _dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def _scaled(rows: Matrix, weights: np.ndarray) -> Matrix:

@@ -59,7 +59,7 @@ class Transfer:
         """(N, C), of unit variance: each node's offset from the mean, along each class's direction."""
         offsets = np.ascontiguousarray((model.prototypes - model.mean).T, np.float32)
         weights = self.metric(offsets)
-        lengths = np.sqrt(np.maximum(np.vecdot(offsets, weights, axis=0), 1e-20))
+        lengths = np.sqrt(np.maximum(np.vecdot(offsets.T, weights.T), 1e-20))
         weights /= lengths
         scores = self.rows.times(weights)
         scores -= (model.mean @ weights + 0.05 * lengths).astype(np.float32)

@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -27,7 +28,7 @@ from umbel.spreadsheet import write_table
 log = logging.getLogger(__name__)
 
 File = str | PathLike[str]
-# The built-in strategies that an upload's recipe can call for, by the class that it names.
+# The built-in strategies that a file can call for, by the class that it names.
 STRATEGY_OF = {"Ridge": "ridge", "Pooled": "pooled"}
 VAGUE_NAMES = {"", "data", "enriched", "graph", "nodes", "site"}
 
@@ -55,13 +56,14 @@ def aggregate(uploads: Iterable[Upload | File], out: File | None = None, **optio
     """Combine uploads, or their files, into a model. One bad upload stops it, unless `quorum` is set."""
     given, sources = AggregateOptions.parse(options), list(uploads)
     check_output(out, inputs=sources)
-    server, first, seen, unreadable = None, None, {}, {}
+    server, first, unreadable = None, None, {}
+    seen: dict[str, tuple[str, str]] = {}
+    if given.quorum and (recipe := _commonest_recipe(sources)):
+        server = Server(find_rule(_method(recipe, given)))
     for source in sources:
         name = f"the upload of {source.site!r}" if isinstance(source, Upload) else str(source)
         try:
-            upload = (
-                source if isinstance(source, Upload) else codec.decode(codec.read_bytes(Path(source)), Upload)
-            )
+            upload = _opened(source)
             fingerprint = _fingerprint(upload)
             if _is_repeat(upload, fingerprint, name, seen):
                 continue
@@ -91,7 +93,9 @@ def predict(model: Model | File, data: Any, out: File | None = None, **options: 
         with naming(model):
             model = codec.decode(codec.read_bytes(Path(model)), Model)
     recipe = model.protocol.recipe
-    shaped = {"alpha": recipe.alpha, "hops": recipe.hops, "epsilon": recipe.epsilon}
+    shaped: dict[str, Any] = {"alpha": recipe.alpha, "hops": recipe.hops, "epsilon": recipe.epsilon}
+    if "strategy" not in given.model_fields_set and model.predictor in STRATEGY_OF:
+        shaped["strategy"] = STRATEGY_OF[model.predictor]
     rule = find_rule(Method.parse(given.model_dump(include=set(ReadoutOptions.model_fields)) | shaped))
     if defined_by(rule, "predict") != model.predictor:  # A file never decides what code is imported.
         raise SettingsError(
@@ -112,6 +116,19 @@ def naming(file: File) -> Iterator[None]:
         yield
     except UploadError as error:
         raise UploadError(f"{file} cannot be used: {error}.") from None
+
+
+def _opened(source: Upload | File) -> Upload:
+    return source if isinstance(source, Upload) else codec.decode(codec.read_bytes(Path(source)), Upload)
+
+
+def _commonest_recipe(sources: Iterable[Upload | File]) -> Recipe | None:
+    """Where bad uploads are left out, the odd one must not set the standard by coming first."""
+    recipes: Counter[Recipe] = Counter()
+    for source in sources:
+        with suppress(UploadError):
+            recipes[_opened(source).protocol.recipe] += 1
+    return max(sorted(recipes, key=repr), key=recipes.__getitem__, default=None)
 
 
 def _method(recipe: Recipe, given: AggregateOptions) -> Method:

@@ -4,6 +4,8 @@ Sparse products call SciPy's compiled loops directly. On a site's small matrices
 `.T` make take longer than the product. The loops also add into an array in place, and can fill any block of its rows.
 """
 
+from functools import reduce
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import _sparsetools as loops
@@ -54,7 +56,8 @@ def product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
 def transposed_product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
     """matrixᵀ @ dense."""
     if isinstance(matrix, np.ndarray):  # Blocks sized by the thin side keep the partial sums few.
-        return sum(in_row_blocks(lambda rows: dense[rows].T @ matrix[rows], (len(matrix), 1), matrix.size)).T
+        parts = in_row_blocks(lambda rows: dense[rows].T @ matrix[rows], (len(matrix), 1), matrix.size)
+        return reduce(np.add, parts).T
     out = np.zeros((matrix.shape[1], dense.shape[1]), np.promote_types(matrix.dtype, dense.dtype))
     add_transposed_product(matrix, dense, out)
     return out

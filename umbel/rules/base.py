@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from umbel.errors import UploadError
+from umbel.errors import SettingsError, UploadError
 from umbel.estimators.adaptive import adaptive_scores
 from umbel.estimators.cosine import cosine_scores
 from umbel.estimators.scores import Scores
@@ -57,6 +57,11 @@ class Rule:
 
     def predict(self, model: Summary, site: Graph) -> Scores:
         """Score every node. `site` keeps its training labels, which never leave it."""
+        if model.prototypes.shape[1] != site.space.width:
+            raise SettingsError(
+                f"'{self.method.strategy}' made prototypes of {model.prototypes.shape[1]} columns for "
+                f"{site.space.width} features, so it needs a `predict` of its own."
+            )
         if self.method.readout == "cosine":
             return cosine_scores(model, site, self.method.alpha, self.method.hops)
         return adaptive_scores(model, site, self.method.alpha, self.method.hops)

@@ -16,6 +16,7 @@ from umbel.rules.base import LONGEST_PROTOTYPE, check_prototypes
 from umbel.rules.pooled import Pooled
 
 HALF_TRUST_AT = 400  # Labels. With fewer, prototypes and unlabelled nodes do better than a regression.
+SHARPNESS = 6.0  # From fitted one-hot targets to rough log-odds.
 
 
 class Ridge(Pooled):
@@ -46,10 +47,11 @@ class Ridge(Pooled):
 
     def predict(self, model: Summary, site: Graph) -> Scores:
         """The regression, blended into the adaptive readout; with `cosine`, which adapts nothing, by itself."""
-        weights, usual = model.extras["weights"], super().predict(model, site)
+        weights = model.extras["weights"]
         fitted = apply_rows(UnitRows(site.features), Walk(site), weights[:-1]) + weights[-1]
         if self.method.readout == "cosine":
-            return Scores(model.classes, fitted, lambda: 6.0)
+            return Scores(model.classes, fitted, lambda: SHARPNESS)
+        usual = super().predict(model, site)
         trust = 0.5 * model.counts.sum() / (model.counts.sum() + HALF_TRUST_AT)
         trust *= 1 if (site.labels == UNLABELLED).all() else 0.7  # Own labels have been regressed on already.
         # The regression has no opinion on a class that only this site holds.

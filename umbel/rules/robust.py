@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from umbel.estimators.receipts import RECEIPTS, as_filter, receipts
-from umbel.estimators.screening import sketch, suspects
+from umbel.estimators.screening import OUTSIZED, sketch, suspects
 from umbel.estimators.shrinkage import shrinkage_terms, shrunk_prototypes
 from umbel.estimators.summary import Summary
 from umbel.rules.base import Rule
@@ -42,8 +42,9 @@ class Robust(Rule):
         return replace(super().aggregate(capped), extras={RECEIPTS: as_filter(np.asarray(counters))})
 
     def _cut(self, counts: np.ndarray, median: float) -> np.ndarray:
-        """The factor that brings a count down to the cap, unless chance explains its excess."""
-        return np.where(counts > self.cap * median + 2 * median**0.5, self.cap * median / counts, 1)
+        """The factor that brings a count down to the cap, plus chance. An outsized one gets half the median."""
+        most = np.where(counts > OUTSIZED * median, median / 2, self.cap * median + 2 * median**0.5)
+        return np.minimum(most / counts, 1)
 
     def combine(self, prototypes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return shrunk_prototypes(shrinkage_terms(counts, prototypes, self.method.gamma).sum(axis=0)[None])[0]
