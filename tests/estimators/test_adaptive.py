@@ -97,6 +97,15 @@ def test_the_gain_is_large_for_a_site_with_few_labels_and_nil_for_the_only_site(
     assert lonely.federated == pytest.approx(lonely.alone, abs=0.05)
 
 
+def test_cross_validation_finds_nothing_in_random_labels():
+    found = []
+    for seed in range(10):
+        site = from_arrays(synthetic_arrays(40, 5, 50, 5, signal=0, seed=seed), "g", as_stored=False)
+        gain = umbel.predict(umbel.aggregate([umbel.summarize(site)]), site).gain
+        found += [gain.federated, gain.alone]
+    assert np.mean(found) < 0.34  # The commonest of five classes among 40 labels has about 0.29.
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 def test_ridge_from_moments_is_ridge_on_the_rows(seed):
     graph = random_graph(seed)

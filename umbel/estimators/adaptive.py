@@ -55,7 +55,7 @@ def _without_labels(model: Summary, graph: Graph) -> Scores:
     if model.noise:
         worth = worth_of(model.counts, model.noise, graph.space.width)
         model = Summary(model.classes, worth * model.counts, model.prototypes)
-    transfer = Transfer(model, UnitRows(graph.features), Walk(graph))
+    transfer = Transfer(model, UnitRows(graph.features), Walk(graph), graph.labels != UNLABELLED)
     return Scores(model.classes, transfer.belief(model, transfer.affinity(model)), lambda: transfer.sharpness)
 
 
@@ -64,7 +64,7 @@ class SiteFit:
 
     def __init__(self, model: Summary | None, graph: Graph, alpha: float, hops: int) -> None:
         self.own = OwnLabels(model, graph, alpha, hops)
-        self._transfer = Transfer(self.own.model, self.own.rows, self.own.walk)
+        self._transfer = Transfer(self.own.model, self.own.rows, self.own.walk, graph.labels != UNLABELLED)
         self._local = LocalEvidence(self.own, graph, self._transfer.metric.weights)
         self._prior = np.array(list(WEIGHTS.values())).T
 

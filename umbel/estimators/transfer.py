@@ -1,4 +1,4 @@
-"""Carry a model's prototypes onto a graph, using its edges and features but none of its labels."""
+"""Carry a model's prototypes onto a graph, using its edges and features but not its labels."""
 
 from dataclasses import dataclass
 
@@ -44,11 +44,10 @@ class Transfer:
     They are then applied to that model, or to the same model less some labels, for cross-validation.
     """
 
-    def __init__(self, model: Summary, rows: UnitRows, walk: Walk) -> None:
+    def __init__(self, model: Summary, rows: UnitRows, walk: Walk, labelled: np.ndarray) -> None:
         self.rows, self.walk = rows, walk
-        self.metric = fit_metric(
-            model, rows, walk.smooth(rows.times(model.directions), 0.5, 2).argmax(axis=1)
-        )
+        guesses = walk.smooth(rows.times(model.directions), 0.5, 2).argmax(axis=1)
+        self.metric = fit_metric(model, rows, guesses, labelled)
         affinity = self.affinity(model)
         self.edges = _measure_edges(affinity, walk)
         apart = separation(model, rows, self.metric)

@@ -34,17 +34,17 @@ class Metric:
         return self.weights * (vectors - self.directions @ (self.damping * (self.directions.T @ vectors)))
 
 
-def fit_metric(model: Summary, rows: UnitRows, guesses: np.ndarray) -> Metric:
-    """`guesses` are rough classes for the nodes."""
+def fit_metric(model: Summary, rows: UnitRows, guesses: np.ndarray, labelled: np.ndarray) -> Metric:
+    """`guesses` are rough classes for the nodes, and `labelled` marks those whose labels are in the model."""
     step = -(-len(guesses) // MOST_NODES)
     if step > 1:
-        rows, guesses = UnitRows(rows.features[::step]), guesses[::step]
+        rows, guesses, labelled = UnitRows(rows.features[::step]), guesses[::step], labelled[::step]
     nodes, width = rows.features.shape
     members = np.eye(len(model.classes), dtype=np.float32)[guesses]
-    sizes = members.sum(axis=0)
-    skew = np.abs(sizes / nodes - model.shares).sum() / 2
+    skew = np.abs(members.mean(axis=0) - model.shares).sum() / 2
     set_aside = np.float32(min(0.9, 0.25 + 1.25 * skew))
-    members /= np.sqrt(np.maximum(sizes, 1))
+    members[labelled] = 0  # Their guesses echo their labels, which cross-validation must not see.
+    members /= np.sqrt(np.maximum(members.sum(axis=0), 1))
     mean, variance, filled = rows.column_statistics()
     labels = model.counts.sum()
     weights = _column_weights(np.abs(nodes * mean + labels * model.mean) / (nodes + labels), variance, filled)
