@@ -3,6 +3,7 @@
 python benchmarks/bosq_budget.py FOLDER [SEEDS]
 """
 
+import logging
 import sys
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def row(folder: Path, options: dict[str, str], seeds: int) -> list[str]:
 
 
 if __name__ == "__main__":
+    logging.basicConfig(level="ERROR")
     folder, seeds = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 5
     rows = [[name, *row(folder, options, seeds)] for name, options in METHODS.items()]
     print(markdown_table(["", "no LLM", *BUDGETS], rows))

@@ -24,7 +24,7 @@ ROUNDS = 3
 def compare(folder: str, count: int) -> None:
     defaults = ExplainOptions(budget=0)
     ours = Encoder(defaults.encoder, defaults.encoder_tokens)
-    theirs = SentenceTransformer(str(ours.source.folder), device="cpu")
+    theirs = SentenceTransformer(defaults.encoder, device="cpu")
     assert theirs.max_seq_length == ours.max_tokens
     # New texts in each round, so that the cache is written but never helps. The first round only warms up.
     warm_up, *rounds = np.split(

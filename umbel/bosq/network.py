@@ -60,7 +60,11 @@ class Network:
     @cached_property
     def smoother(self) -> Smoother:
         size = len(self.features[self.entity])
-        adjacency = next(iter(self.links.values())) if self.is_plain else sparse.csr_array((size, size))
+        adjacency = (
+            next(iter(self.links.values()))
+            if self.is_plain
+            else sparse.csr_array((size, size), dtype=np.float32)
+        )
         return Smoother(self.features[self.entity], adjacency)
 
     @cached_property

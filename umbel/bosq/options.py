@@ -47,7 +47,7 @@ class MethodOptions(Options):
     steps: int = Field(100, ge=1, description="Gradient steps to train a GNN.")
     batch_size: int = Field(512, ge=1, description="Training nodes in each of a GNN's steps.")
     fanout: int | None = Field(
-        None, ge=1, description="Neighbours that a GNN samples.  [default: all, or 10 above a million edges]"
+        None, ge=1, description="Neighbours that a GNN samples.  [default: all, or 10 above 100,000 edges]"
     )
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     seed: int = Field(42, ge=0, lt=2**31, description="Seeds selection, training, and any split.")

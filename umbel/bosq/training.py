@@ -20,10 +20,11 @@ from umbel.graph import Split
 from umbel.llm_service.progress import Progress
 
 LEARNING_RATE = 0.01
+COOLING = 0.5  # The share of the steps over which the rate falls to zero.
 WEIGHT_DECAY = 5e-4
 STEPS_BETWEEN_CHECKS = 10
 NEUMANN_TERMS = 10
-WHOLE_UP_TO = 1_000_000  # Edges. A larger graph has its neighbours sampled.
+WHOLE_UP_TO = 100_000  # Edges. A larger graph has its neighbours sampled.
 FANOUT = 10
 VALIDATED_AT_MOST = 4096
 NODES_AT_ONCE = 16_384
@@ -43,7 +44,7 @@ class GnnLearner:
         self.validation = _validation_nodes(task, np.random.default_rng(options.seed))
 
     def fit(self, evidence: Evidence) -> "GnnFit":
-        """Train from scratch, and keep the weights that did best on the validation labels."""
+        """Train from scratch. Earlier weights are kept only if clearly better on the validation labels."""
         with self._seeded():
             architecture = PlainGnn if self.network.is_plain else HeteroGnn
             model = architecture(self.name, self.network, self.options.hidden, self.task.objective.width)
@@ -103,7 +104,10 @@ class GnnFit:
     def train(self, steps: int, *, keep_best: bool) -> None:
         optimiser = torch.optim.Adam(self.model.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
         keep_best = keep_best and len(self.learner.validation) > 0
-        lowest, best, progress = np.inf, None, Progress("Training the GNN", steps)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min(1, (1 - step / steps) / COOLING)
+        )
+        checks, progress = [], Progress("Training the GNN", steps)
         repeats = len(self.examples) <= self.learner.options.batch_size and not self.learner.sampler.fanout
         for step in range(steps if len(self.examples) else 0):
             if step == 0 or not repeats:
@@ -111,13 +115,19 @@ class GnnFit:
             optimiser.zero_grad()
             (batch.losses(self.model.train()) @ weights).backward()
             optimiser.step()
+            schedule.step()
             progress.advance()
             if keep_best and (steps - 1 - step) % STEPS_BETWEEN_CHECKS == 0:
                 with torch.no_grad():
-                    loss = float(self.validation.losses(self.model.eval()).mean())
-                if loss < lowest:
-                    lowest, best = loss, deepcopy(self.model.state_dict())
-        self.model.eval().load_state_dict(best or self.model.state_dict())
+                    checks.append(
+                        (self.validation.losses(self.model.eval()), deepcopy(self.model.state_dict()))
+                    )
+        if checks:
+            losses, weights_then = min(checks, key=lambda check: float(check[0].mean()))
+            gains = checks[-1][0] - losses
+            if gains.mean() > 2 * gains.std(correction=0) / len(gains) ** 0.5:
+                self.model.load_state_dict(weights_then)
+        self.model.eval()
         self.steps_taken += steps
 
     @cached_property
