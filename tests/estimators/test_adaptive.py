@@ -9,6 +9,7 @@ import umbel
 from umbel.datasets.arrays import from_arrays
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
+from umbel.estimators import transfer
 from umbel.estimators.ridge import site_moments, solve_ridge
 from umbel.graph import Split
 
@@ -36,7 +37,9 @@ def test_the_default_beats_spear_and_working_alone_and_is_calibrated():
     assert ours["calibration_error_at_sites"] < 0.06
 
 
-def test_edges_between_unlike_nodes_help():
+@pytest.mark.parametrize("most_rows", [500, transfer.MOST_ROWS])
+def test_edges_between_unlike_nodes_help(most_rows, monkeypatch):
+    monkeypatch.setattr(transfer, "MOST_ROWS", most_rows)
     arrays = synthetic_arrays(2000, 10_000, 40, 4, signal=1.2)
     y, rng = arrays["y"], np.random.default_rng(0)
     source = arrays["edge_index"][0]
@@ -87,7 +90,7 @@ def test_a_federation_with_one_class():
 
 
 def test_the_gain_is_large_for_a_site_with_few_labels_and_nil_for_the_only_site():
-    graph = from_arrays(synthetic_arrays(2000, 4000, 50, 5, signal=2.5), "g", as_stored=False)
+    graph = from_arrays(synthetic_arrays(2000, 4000, 300, 5, signal=2.5), "g", as_stored=False)
     small, large = graph.subgraph(np.arange(40)), graph.subgraph(np.arange(40, 2000))
     uploads = [umbel.summarize(small, site="small"), umbel.summarize(large, site="large")]
     gain = umbel.predict(umbel.aggregate(uploads), small).gain

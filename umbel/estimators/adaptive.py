@@ -65,7 +65,7 @@ class SiteFit:
     def __init__(self, model: Summary | None, graph: Graph, alpha: float, hops: int) -> None:
         self.own = OwnLabels(model, graph, alpha, hops)
         self._transfer = Transfer(self.own.model, self.own.rows, self.own.walk, graph.labels != UNLABELLED)
-        self._local = LocalEvidence(self.own, graph, self._transfer.metric.weights)
+        self._local = LocalEvidence(self.own, self._transfer.metric.weights)
         self._prior = np.array(list(WEIGHTS.values())).T
 
     def logits(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from umbel.estimators.own_labels import Fold, OwnLabels
-from umbel.graph import Graph, Matrix
+from umbel.graph import Matrix
 from umbel.graph.products import transposed_product
 
 LARGEST_BATCH = 1024  # Labels in one solve. More are split into batches, whose solutions are averaged,
@@ -36,7 +36,7 @@ class KernelRidge:
 class LocalEvidence:
     """Scores from the labels that a fold keeps. Each is (N, C), or (1, C) if all nodes share it."""
 
-    def __init__(self, own: OwnLabels, graph: Graph, weights: np.ndarray) -> None:
+    def __init__(self, own: OwnLabels, weights: np.ndarray) -> None:
         """`weights` (F, 1) scale the feature columns."""
         self._own, self._weights = own, weights
         batches = -(-len(own.nodes) // LARGEST_BATCH)
@@ -45,11 +45,9 @@ class LocalEvidence:
         ]
         self._on_features, self._on_neighbours = [], []
         for nodes in (own.nodes[batch] for batch in self._batches):
-            links = graph.adjacency[nodes] * own.walk.neighbourhood_weight[nodes] * own.rows.scale.T
+            around = own.walk.neighbourhood_rows(own.rows, nodes)
             self._on_features.append(KernelRidge(_scaled(own.rows.rows(nodes), weights), OWN_RIDGE))
-            self._on_neighbours.append(
-                KernelRidge(_scaled(links.tocsr() @ graph.features, weights), NEIGHBOUR_RIDGE)
-            )
+            self._on_neighbours.append(KernelRidge(_scaled(around, weights), NEIGHBOUR_RIDGE))
 
     def class_shares(self, fold: Fold) -> np.ndarray:
         counts = np.bincount(self._own.labels[fold.kept], minlength=len(fold.model.classes))

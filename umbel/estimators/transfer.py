@@ -9,6 +9,8 @@ from umbel.estimators.scores import softmax, standardized
 from umbel.estimators.separation import separation
 from umbel.estimators.summary import Summary
 from umbel.estimators.whitening import fit_metric
+from umbel.graph import Matrix
+from umbel.graph.products import product, transposed_product
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 
@@ -16,6 +18,7 @@ PRIOR_LABELS = 5  # Added to each class's count.
 ALIKE = 0.33  # Neighbours' scores follow a node's own at least this closely on a homophilous graph.
 INFORMATIVE = 0.35  # A node's scores follow its neighbours' mean at least this closely if smoothing helps.
 SELF_TRAINING_LABELS = 100  # Per class. With more, the graph's own guesses have nothing to add.
+MOST_ROWS = 25_000  # A regression on a larger graph is fitted to a sample of its nodes.
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Transfer:
         if self.edges.likeness >= ALIKE and model.counts.mean() <= SELF_TRAINING_LABELS:
             belief = self._with_prior(model, self.affinity(self._self_trained(model, softmax(3 * belief))))
         elif self.edges.likeness < ALIKE and self.edges.degree:
-            belief += self._from_neighbours(softmax(1.5 * belief))
+            belief += self._from_neighbours(belief)
         return belief
 
     def smoothed(self, affinity: np.ndarray) -> np.ndarray:
@@ -89,21 +92,30 @@ class Transfer:
         smoothed += (0.7 / max(self.sharpness, 0.3) * np.log(prior)).astype(np.float32)
         return smoothed
 
-    def _from_neighbours(self, guesses: np.ndarray) -> np.ndarray:
+    def _from_neighbours(self, belief: np.ndarray) -> np.ndarray:
         """Regress the guesses on the neighbours' features, which can reveal a class without sharing it."""
         rows, walk, weights = self.rows, self.walk, self.metric.weights
+        step = -(-len(belief) // MOST_ROWS)
+        sample = walk.neighbourhood_rows(rows, np.arange(0, len(belief), step)) if step > 1 else None
+        guesses = softmax(1.5 * belief[::step])
         guesses -= guesses.mean(axis=0)
 
-        def forwards(vectors: np.ndarray) -> np.ndarray:
-            scores = walk.neighbourhood(rows.times(weights * vectors))
-            return scores - scores.mean(axis=0)
+        def forwards(vectors: np.ndarray, sample: Matrix | None) -> np.ndarray:
+            vectors = weights * vectors
+            scores = walk.neighbourhood(rows.times(vectors)) if sample is None else product(sample, vectors)
+            scores -= scores.mean(axis=0)
+            return scores
 
         def backwards(scores: np.ndarray) -> np.ndarray:
-            return weights * rows.sums(walk.neighbourhood_transposed(scores)).T / len(scores)
+            if sample is None:
+                return weights * rows.sums(walk.neighbourhood_transposed(scores)).T / len(scores)
+            return weights * transposed_product(sample, scores) / len(scores)
 
         ridge = np.float32(2e-5 + 0.02 / len(guesses))
-        fit = conjugate_gradients(lambda v: backwards(forwards(v)) + ridge * v, backwards(guesses), steps=10)
-        return forwards(fit) * (5 * guesses.shape[1] ** 0.5)
+        fit = conjugate_gradients(
+            lambda v: backwards(forwards(v, sample)) + ridge * v, backwards(guesses), 10
+        )
+        return forwards(fit * (5 * guesses.shape[1] ** 0.5), None)
 
 
 def _measure_edges(affinity: np.ndarray, walk: Walk) -> Edges:

@@ -9,9 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from umbel.graph.features import Matrix
 from umbel.graph.graph import Graph
 from umbel.graph.products import add_product, add_transposed_product, product, transposed_product
 from umbel.graph.threads import in_row_blocks
+from umbel.graph.unit_rows import UnitRows
 
 
 class Walk:
@@ -56,6 +58,13 @@ class Walk:
         total = product(self._adjacency, values)
         total *= self.neighbourhood_weight
         return total
+
+    def neighbourhood_rows(self, rows: UnitRows, nodes: np.ndarray) -> Matrix:
+        """These nodes' rows of neighbourhood(X̂), as a new matrix."""
+        links = (self._adjacency[nodes] * self.neighbourhood_weight[nodes] * rows.scale.T).tocsr()
+        return (
+            product(links, rows.features) if isinstance(rows.features, np.ndarray) else links @ rows.features
+        )
 
     def neighbourhood_transposed(self, values: np.ndarray) -> np.ndarray:
         backwards = product if self._symmetric else transposed_product  # The first can use several cores.
