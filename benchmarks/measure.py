@@ -1,5 +1,6 @@
 """Time a command, and make the graphs that the timing scripts share."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -8,10 +9,12 @@ from time import perf_counter
 
 import numpy as np
 
+import umbel
 from umbel.datasets.synthetic import synthetic_arrays
 
 UMBEL = [Path(sys.executable).with_name("umbel")]
-ARXIV = (169_343, 1_166_243, 128, 40)  # Nodes, edges, features and classes.
+
+compileall.compile_dir(Path(umbel.__file__).parent, quiet=1)  # As installing it would.
 
 
 def run(*command, repeats=1, **options):

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -81,3 +82,18 @@ def test_robust_bounds_a_count_even_where_too_few_sites_can_judge(uploads):
     inflated = altered(uploads[2], counts=lambda n: n * 1000)
     honest = served(uploads[:3])[1].summary.counts.sum()
     assert served([*uploads[:2], inflated], strategy="robust")[1].summary.counts.sum() <= honest
+
+
+def test_the_server_keeps_little_for_each_site_and_still_flags_one_of_many():
+    graph, peaks = random_graph(0, nodes=8000, features=1000), []
+    usual = umbel.summarize(graph.subgraph(np.arange(4000)))
+    odd = altered(
+        umbel.summarize(graph.subgraph(np.arange(4000, 8000)), site="odd"), classes=lambda c: c[::-1]
+    )
+    for sites in (120, 480):
+        tracemalloc.start()
+        server, _ = served([odd, *(replace(usual, site=str(number)) for number in range(sites))])
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert server.flagged == ["odd"]
+    assert peaks[1] < 1.5 * peaks[0]

@@ -1,5 +1,7 @@
 """The `umbel` command. A subcommand's module is imported only when that subcommand runs."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -50,6 +52,9 @@ def umbel() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and collecting at exit frees nothing that matters.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("umbel")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -13,6 +13,7 @@ from umbel.estimators.summary import Summary
 from umbel.estimators.transfer import Transfer
 from umbel.graph import UNLABELLED, Graph
 from umbel.graph.propagation import Walk
+from umbel.graph.threads import one_blas_thread
 from umbel.graph.unit_rows import UnitRows
 
 # Each kind of evidence: its usual weight, and how far a site's own labels may be expected to move that.
@@ -28,6 +29,7 @@ WEIGHTS = {
 }
 
 
+@one_blas_thread()
 def adaptive_scores(model: Summary, graph: Graph, alpha: float, hops: int) -> Scores:
     """`alpha` and `hops` are the smoothing of the uploads. The readout chooses its own."""
     if (graph.labels == UNLABELLED).all():
@@ -40,12 +42,14 @@ def adaptive_scores(model: Summary, graph: Graph, alpha: float, hops: int) -> Sc
     return Scores(fit.own.model.classes, fit.logits(), gain=gain)
 
 
+@one_blas_thread()
 def alone_scores(graph: Graph, alpha: float, hops: int) -> Scores:
     """The same readout with no federation. The graph must have a label."""
     fit = SiteFit(None, graph, alpha, hops)
     return Scores(fit.own.model.classes, fit.logits())
 
 
+@one_blas_thread()
 def gain_over_alone(accuracy: float, graph: Graph, alpha: float, hops: int) -> Gain:
     alone = SiteFit(None, graph, alpha, hops)
     return Gain(len(alone.held_out[1]), accuracy, alone.accuracy())

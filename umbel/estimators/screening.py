@@ -11,27 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from umbel.estimators.linear import probes
 from umbel.estimators.summary import Summary
 from umbel.graph.classes import class_key
 
-SKETCH_WIDTH = 1024
 FEWEST_SITES = 4
 SPREAD = 0.75  # Smoothing leaves a row about this share of its variance.
 SHARP = 0.4  # A site is suspect if it is off by this share of the squared distance between classes,
 SURE = 6.0  # and by this many standard errors.
 OUTSIZED = 10  # A site this many times the size of the median one starts outside the majority.
-
-
-def sketch(summary: Summary, width: int) -> Summary:
-    """The first `width` columns, folded to at most SKETCH_WIDTH, which roughly keeps inner products."""
-    folded = summary.prototypes[:, :width].astype(np.float32)
-    classes, width = folded.shape
-    if width > SKETCH_WIDTH:
-        padded = np.zeros((classes, width + -width % SKETCH_WIDTH), np.float32)
-        padded[:, :width] = folded * probes(width, 1).T
-        folded = padded.reshape(classes, -1, SKETCH_WIDTH).sum(axis=1)
-    return Summary(summary.classes, summary.counts, folded)
 
 
 def suspects(summaries: Sequence[Summary]) -> list[int]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from umbel.errors import RunError, UploadError
 from umbel.estimators.receipts import RECEIPTS, SLOTS, as_filter, receipts
-from umbel.estimators.screening import sketch, suspects
+from umbel.estimators.sketches import Sketches
 from umbel.estimators.summary import Summary
 from umbel.estimators.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
 from umbel.exchange.codec import decode, named_arrays
@@ -34,7 +34,7 @@ class Group:
     reach: float = 0  # No total is larger than this.
     summaries: dict[str, Summary] = field(default_factory=dict)  # Kept only for a rule that is not additive.
     receipts: np.ndarray = field(default_factory=lambda: np.zeros(SLOTS, int))
-    sketches: dict[str, Summary] = field(default_factory=dict)
+    sketches: Sketches = field(default_factory=Sketches)
 
 
 class Server:
@@ -78,7 +78,7 @@ class Server:
         if isinstance(terms, Totals) and not upload.protocol.roster:
             group.reach += max(map(magnitude, named_arrays(terms).values())) / ONE
         if isinstance(content, Summary) and content.prototypes.size:
-            group.sketches[upload.site] = sketch(content, upload.protocol.space.width)
+            group.sketches.add(upload.site, content, upload.protocol.space.width)
             group.receipts += receipts(content, upload.protocol.space.width)
 
     def finish(self, quorum: int) -> Model:
@@ -100,8 +100,7 @@ class Server:
             check_summary(summary, exact_counts=False)
         except UploadError as error:
             raise RunError(f"'{self.rule.method.strategy}' made an unusable model: {error}.") from error
-        names = sorted(group.sketches)
-        self.flagged = [names[index] for index in suspects([group.sketches[name] for name in names])]
+        self.flagged = group.sketches.suspects()
         for site in self.flagged:
             log.warning("Site %r disagrees sharply with its peers. Check its labels, or use 'robust'.", site)
         strategy = self.rule.method.strategy

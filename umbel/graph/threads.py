@@ -1,8 +1,9 @@
 """Spread array work over the cores. NumPy and SciPy release the GIL, so threads are enough."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -32,9 +33,8 @@ def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read
         for first in firsts:  # The threads share one iterator, so a hub's slow block holds nobody up.
             results[first] = task(slice(first, first + step))
 
-    pool, blas = _workers(os.getpid())
-    with blas.limit(limits=1):  # Its own threads would go on spinning after a product, and starve ours.
-        helpers = [pool.submit(drain) for _ in range(THREADS - 1)]
+    with one_blas_thread():
+        helpers = [_pool(os.getpid()).submit(drain) for _ in range(THREADS - 1)]
         drain()
         for helper in helpers:
             if not helper.cancel():
@@ -42,7 +42,18 @@ def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read
     return [results[first] for first in sorted(results)]
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's threads spin while they wait. They starve ours, and on a busy machine they stall small products."""
+    with _blas().limit(limits=1):
+        yield
+
+
 @cache
-def _workers(process: int) -> tuple[ThreadPoolExecutor, ThreadpoolController]:
-    """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(THREADS), ThreadpoolController().select(user_api="blas")
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:  # One for each process: threads do not survive a fork.
+    return ThreadPoolExecutor(THREADS)

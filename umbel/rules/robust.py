@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from umbel.estimators.receipts import RECEIPTS, as_filter, receipts
-from umbel.estimators.screening import OUTSIZED, sketch, suspects
+from umbel.estimators.screening import OUTSIZED, suspects
 from umbel.estimators.shrinkage import shrinkage_terms, shrunk_prototypes
 from umbel.estimators.summary import Summary
 from umbel.rules.base import Rule
@@ -27,7 +27,7 @@ class Robust(Rule):
 
     def aggregate(self, summaries: Sequence[Summary]) -> Summary:
         summaries = [summary for summary in summaries if summary.classes]
-        dropped = set(suspects([sketch(summary, summary.prototypes.shape[1]) for summary in summaries]))
+        dropped = set(suspects(summaries))
         trusted = [summary for index, summary in enumerate(summaries) if index not in dropped]
         usual = median_low(summary.counts.sum() for summary in trusted)
         usual_in_a_class = median_low(summary.counts.max() for summary in trusted)
