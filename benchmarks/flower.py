@@ -2,7 +2,8 @@
 
 python benchmarks/flower.py [SITES ...]
 
-Both run on one warm SuperLink, in turn. The graph is Cora for 10 sites, and has 100 nodes a site otherwise.
+Both run on one warm SuperLink, in turn, from folders that hold only the app.
+The graph is Cora for 10 sites, and has 100 nodes a site otherwise.
 """
 
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from measure import run, write_graph
 
+from umbel.federation.launch import write_app
 from umbel.federation.superlink import CONNECTION, private_superlink
 
 EMPTY_PROJECT = """
@@ -30,7 +32,8 @@ from flwr.app import Message, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.serverapp import ServerApp
 
-server, client = ServerApp(), ClientApp()
+server = ServerApp()
+client = ClientApp()
 
 @client.train()
 def answer(message, context):
@@ -57,7 +60,7 @@ def compare(folder, environment, sites):
     data = "cora" if sites == 10 else write_graph(folder / "graph.npz", 100 * sites, 500 * sites, 100, 5)
     times = [
         (
-            flwr_run(Path(__file__).parents[1], f"data='{data}' sites={sites} out='{folder}/{sites}'"),
+            flwr_run(folder / "app", f"data='{data}' sites={sites} out='{folder}/{sites}'"),
             flwr_run(folder / "empty", f"sites={sites} out='{folder}/{sites}/second trip'"),
         )
         for _ in range(2 if sites <= 100 else 1)
@@ -76,6 +79,7 @@ def compare(folder, environment, sites):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, private_superlink(folder := Path(scratch)) as environment:
+        write_app(folder, {})
         (folder / "empty").mkdir()
         (folder / "empty/pyproject.toml").write_text(EMPTY_PROJECT)
         (folder / "empty/empty.py").write_text(EMPTY_APP)
