@@ -15,6 +15,8 @@ from umbel.graph.threads import CORES
 
 log = logging.getLogger(__name__)
 
+FEW_SITES = 50  # With more, it pays to start a Ray actor on every core.
+
 
 def run_staged(
     scenario: Scenario, exchange: Callable[[Path], Outcome]
@@ -33,7 +35,8 @@ def run_on_flower(scenario: Scenario) -> tuple[Outcome, dict[str, Prediction]]:
     def exchange(folder: Path) -> Outcome:
         log.info("Starting Flower and Ray with %d nodes.", sites)
         app = write_app(folder, {"staged": str(folder), "deadline": scenario.settings.deadline})
-        resources = f"num-supernodes={sites} client-resources-num-cpus={min(CORES, 2)}"
+        cores = 1 if sites > FEW_SITES else min(CORES, 2)
+        resources = f"num-supernodes={sites} client-resources-num-cpus={cores}"
         with private_superlink(folder) as environment:
             submit(app, CONNECTION, environment, "--federation-config", resources)
         return Outcome.read(folder)
