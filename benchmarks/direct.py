@@ -7,12 +7,14 @@ python benchmarks/direct.py GRAPH.npz --pyg   with PyG's Data and subgraph, as r
 """
 
 import sys
+import warnings
 
 import numpy as np
 import torch
 from torch.nn.functional import normalize
 
 ALPHA, HOPS, GAMMA = 0.15, 2, 0.5
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 
 def smooth(x, edges, layout=torch.sparse_coo):

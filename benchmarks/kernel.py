@@ -6,8 +6,8 @@ Each figure is the best of several runs, which alternate between the forms. The 
 this machine needs just to read, at its memory's full speed, the bytes that the kernel must read.
 """
 
+import logging
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from statistics import geometric_mean
 from time import perf_counter
@@ -94,5 +94,5 @@ def main(names):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+    logging.disable(logging.WARNING)
     main(sys.argv[1:] or GRAPHS)
