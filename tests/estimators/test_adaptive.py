@@ -10,6 +10,7 @@ from umbel.datasets.arrays import from_arrays
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.estimators import transfer
+from umbel.estimators.receipts import received
 from umbel.estimators.ridge import site_moments, solve_ridge
 from umbel.graph import Split
 
@@ -125,3 +126,13 @@ def test_ridge_bounds_its_upload_for_wide_features():
     graph = random_graph(1, nodes=60, features=6805, classes=15)
     upload = umbel.summarize(graph, strategy="ridge", share_extras=True, min_class_count=1)
     assert umbel.inspect(upload).size < 16_000_000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_site_knows_its_prototypes_in_any_row_order_and_nobody_else_can_guess_them(seed):
+    graph = random_graph(seed, nodes=600)
+    site, other = graph.subgraph(np.arange(300)), graph.subgraph(np.arange(300, 600))
+    model = umbel.aggregate([umbel.summarize(site, site="a"), umbel.summarize(other, site="b")]).summary
+    shuffled = umbel.summarize(site.subgraph(np.random.default_rng(seed).permutation(300))).content
+    assert received(model, shuffled).all()
+    assert not received(model, replace(shuffled, prototypes=model.prototypes)).any()

@@ -2,7 +2,8 @@
 
 It must know: otherwise it would count them twice, or cross-validate on labels that the model has seen.
 A model carries a Bloom filter with an entry for each prototype that went into it. An entry is a hash
-of the class, its count and the signs of a few projections, so rounding does not change it.
+of the class, its count, and one middle bit of each of a few projections. Rounding almost never reaches
+those bits, and they cannot be guessed from the global prototype, so a masked sum gives no count away.
 """
 
 import hashlib
@@ -16,7 +17,7 @@ from umbel.graph.classes import class_key
 
 RECEIPTS = "receipts"
 SLOTS = 4096
-SIGNS = 16
+BITS, FINENESS = 32, 200
 
 
 def receipts(summary: Summary, width: int) -> np.ndarray:
@@ -38,7 +39,8 @@ def received(model: Summary, own: Summary) -> np.ndarray:
 
 
 def _slots(summary: Summary) -> np.ndarray:
-    signs = summary.prototypes @ probes(summary.prototypes.shape[1], SIGNS) > 1e-6
-    entries = zip(map(class_key, summary.classes), summary.counts.tolist(), signs.tolist(), strict=True)
+    projections = summary.prototypes @ probes(summary.prototypes.shape[1], BITS)
+    bits = (FINENESS * projections + 0.37) % 2 < 1  # The offset keeps round values off the boundary.
+    entries = zip(map(class_key, summary.classes), summary.counts.tolist(), bits.tolist(), strict=True)
     digests = b"".join(hashlib.shake_128(ascii(entry).encode()).digest(8) for entry in entries)
     return np.frombuffer(digests, "<u2").reshape(-1, 4) % SLOTS
