@@ -5,11 +5,10 @@ from scipy import sparse
 from torch_geometric.nn import GCNConv
 
 import umbel
-from umbel.baselines.gcn import Gcn, Schedule, centralised_gcn, initial_weights
+from umbel.baselines.gcn import Gcn, Schedule, initial_weights
 from umbel.datasets.arrays import from_arrays
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
-from umbel.graph import Split
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
@@ -43,8 +42,5 @@ def test_training_equals_pyg_with_torch_optim_even_when_stopped_and_resumed(opti
 
 
 def test_the_centralised_gcn_reaches_its_published_accuracy_on_cora(real_data):
-    graph = with_split(umbel.load(real_data / "graphs" / "cora.npz"), 0)
-    test = graph.labelled(Split.TEST)
-    assert np.mean(centralised_gcn(graph).winners[test] == graph.labels[test]) == pytest.approx(
-        0.815, abs=0.02
-    )
+    result = umbel.simulate(real_data / "graphs" / "cora.npz", strategy="gcn", compare=False)
+    assert result.accuracy_full_graph == pytest.approx(0.815, abs=0.02)

@@ -1,4 +1,4 @@
-"""The ceiling: one GCN, trained on the pooled graph with every edge."""
+"""The reference: one GCN, trained on the pooled graph with every edge."""
 
 from pydantic import PositiveFloat, PositiveInt
 

@@ -14,7 +14,6 @@ import numpy as np
 from scipy import sparse
 
 from umbel.errors import needs_extra
-from umbel.estimators.scores import Scores
 from umbel.graph import UNLABELLED, Graph
 from umbel.graph.unit_rows import UnitRows
 
@@ -32,11 +31,11 @@ Penalty = Callable[[Mapping[str, Tensor], Tensor], Tensor]  # Of the weights and
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int = 200
-    rate: float = 0.01
-    decay: float = 5e-4
-    dropout: float = 0.5
-    optimizer: Optimizer = "adam"
+    epochs: int
+    rate: float
+    decay: float
+    dropout: float
+    optimizer: Optimizer
 
 
 def initial_weights(width: int, hidden: int, classes: int, seed: int) -> Arrays:
@@ -93,14 +92,6 @@ class Gcn:
     def _hidden(self, weights: Mapping[str, Tensor]) -> Tensor:
         projected = _Product.apply(self.features, weights["weight1"])
         return (_Product.apply(self.adjacency, projected) + weights["bias1"]).relu()
-
-
-def centralised_gcn(graph: Graph, epochs: int = 200, hidden: int = 64, seed: int = 0) -> Scores:
-    """Train on a whole graph's training labels, and score every node."""
-    network = Gcn(graph.for_training())
-    weights = initial_weights(graph.space.width, hidden, len(graph.classes), seed)
-    weights = network.fit(weights, Schedule(epochs), np.random.default_rng(seed), {})
-    return Scores(graph.classes, network.outputs(weights)[1])
 
 
 def _last_layer(adjacency: sparse.csr_array, hidden: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
