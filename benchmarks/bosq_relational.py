@@ -1,6 +1,6 @@
 """The example tasks: the constant, gradient boosting, and the GNN with no LLM, random nodes and BOSQ.
 
-python benchmarks/bosq_relational.py FOLDER [--llm MODEL_OR_URL] [--budget 12] [--seeds 5]
+python benchmarks/bosq_relational.py FOLDER [--llm MODEL_OR_URL] [--budget 12] [--seeds 5] [--tasks NAME...]
 
 FOLDER holds stackexchange_ai and movielens_small.
 """
@@ -78,12 +78,13 @@ if __name__ == "__main__":
     parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--budget", default="12")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     given = parser.parse_args()
     logging.basicConfig(level="ERROR")
     options = {"llm": given.llm, "budget": given.budget, "answer_tokens": 96, "context_tokens": 512}
     columns = [
-        column(EXAMPLES / f"{name}.toml", given.folder / tables, given.seeds, **options)
-        for name, tables in TASKS.items()
+        column(EXAMPLES / f"{name}.toml", given.folder / TASKS[name], given.seeds, **options)
+        for name in given.tasks
     ]
     rows = [[row, *(cells[row] for cells in columns)] for row in columns[0]]
-    print(markdown_table(["Test MAE", *TASKS], rows))
+    print(markdown_table(["Test MAE", *given.tasks], rows))
