@@ -10,6 +10,7 @@ from umbel.datasets.arrays import from_arrays
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.estimators import transfer
+from umbel.estimators.local import KernelRidge, PrimalRidge
 from umbel.estimators.receipts import received
 from umbel.estimators.ridge import site_moments, solve_ridge
 from umbel.graph import Split
@@ -136,3 +137,11 @@ def test_a_site_knows_its_prototypes_in_any_row_order_and_nobody_else_can_guess_
     shuffled = umbel.summarize(site.subgraph(np.random.default_rng(seed).permutation(300))).content
     assert received(model, shuffled).all()
     assert not received(model, replace(shuffled, prototypes=model.prototypes)).any()
+
+
+def test_a_sites_regression_is_the_same_in_the_primal_and_the_dual():
+    graph = random_graph(1)
+    kept, targets = np.arange(120) % 4 > 0, np.eye(4, dtype=np.float32)[graph.labels]
+    primal, dual = (form(graph.features, 0.1).fit(kept, targets) for form in (PrimalRidge, KernelRidge))
+    for ours, theirs in zip(primal, dual, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-4)

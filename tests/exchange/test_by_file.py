@@ -8,6 +8,7 @@ from literal import random_graph
 from sites import CLASSES, read_csv
 
 import umbel
+from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import DataError, PolicyError, SettingsError, UploadError
 
 pytestmark = pytest.mark.usefixtures("organisations")
@@ -121,3 +122,11 @@ def test_inspect_accounts_for_the_file_which_quotes_no_cell(cli):
     assert f"{Path(file).stat().st_size:,} bytes" in account
     assert "'income" in account
     assert not any(secret in Path(file).read_bytes() for secret in (b"north001", b"offshore"))
+
+
+def test_arrays_draw_a_warning_only_for_options_that_concern_tables(caplog):
+    np.savez("g.npz", **synthetic_arrays(60, 100, 5))
+    umbel.summarize("g.npz")
+    assert caplog.text == ""
+    umbel.summarize("g.npz", label="kind")
+    assert "--label does not apply" in caplog.text

@@ -49,7 +49,7 @@ def _read(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
     if path.is_dir() and [file.suffix for file in path.glob("[!.]*")] == [".npz"]:
         path = next(path.glob("[!.]*"))
     if path.suffix.lower() == ".npz":
-        if unused := [name for name, value in options if isinstance(value, str)]:
+        if unused := [name for name in DataOptions.model_fields if isinstance(getattr(options, name), str)]:
             log.warning("%s holds arrays, so --%s does not apply.", path, unused[0].replace("_", "-"))
         return read_npz(path, as_stored=options.as_stored, quantities=options.quantities)
     from umbel.datasets.tabular.files import read_files  # Late, so that arrays load without DuckDB.

@@ -33,6 +33,26 @@ class KernelRidge:
         return weights, mean - self._mean @ weights
 
 
+class PrimalRidge:
+    """The same solution from an F × F system, for rows that outnumber their columns."""
+
+    def __init__(self, rows: Matrix, strength: float) -> None:
+        self._rows = _dense(rows).astype(float)
+        self._mean = self._rows.mean(axis=0)
+        self._rows -= self._mean
+        scatter = self._rows.T @ self._rows
+        self._scatter = scatter + (strength * scatter.trace() / len(self._rows) + 1e-5) * np.eye(len(scatter))
+
+    def fit(self, kept: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, out = targets[kept].sum(axis=0) / max(kept.sum(), 1), self._rows[~kept]
+        weights = np.linalg.solve(self._scatter - out.T @ out, self._rows[kept].T @ (targets[kept] - mean))
+        return weights.astype(np.float32), (mean - self._mean @ weights).astype(np.float32)
+
+
+def ridge_on(rows: Matrix, strength: float) -> KernelRidge | PrimalRidge:
+    return (PrimalRidge if rows.shape[1] < rows.shape[0] else KernelRidge)(rows, strength)
+
+
 class LocalEvidence:
     """Scores from the labels that a fold keeps. Each is (N, C), or (1, C) if all nodes share it."""
 
@@ -46,8 +66,8 @@ class LocalEvidence:
         self._on_features, self._on_neighbours = [], []
         for nodes in (own.nodes[batch] for batch in self._batches):
             around = own.walk.neighbourhood_rows(own.rows, nodes)
-            self._on_features.append(KernelRidge(_scaled(own.rows.rows(nodes), weights), OWN_RIDGE))
-            self._on_neighbours.append(KernelRidge(_scaled(around, weights), NEIGHBOUR_RIDGE))
+            self._on_features.append(ridge_on(_scaled(own.rows.rows(nodes), weights), OWN_RIDGE))
+            self._on_neighbours.append(ridge_on(_scaled(around, weights), NEIGHBOUR_RIDGE))
 
     def class_shares(self, fold: Fold) -> np.ndarray:
         counts = np.bincount(self._own.labels[fold.kept], minlength=len(fold.model.classes))
@@ -72,7 +92,7 @@ class LocalEvidence:
             walk.degree * walk.neighbour_mean(walk.neighbour_mean(self._own.one_hot(fold.kept))), doubt=1
         )
 
-    def _fit(self, ridges: list[KernelRidge], fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self, ridges: list[KernelRidge | PrimalRidge], fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         one_hot = np.eye(len(fold.model.classes), dtype=np.float32)
         fits = [
             ridge.fit(~np.isin(batch, fold.held_out), one_hot[self._own.labels[batch]])
