@@ -6,11 +6,13 @@ from functools import wraps
 from typing import Any, Literal, get_args, get_origin
 
 import typer
+import typer.core
 from pydantic.fields import FieldInfo
 
 from umbel.options import Options
 
 Command = Callable[..., None]
+typer.core.HAS_RICH = False  # Otherwise Typer escapes brackets for Rich, even in plain help.
 
 
 def new_app() -> typer.Typer:
@@ -49,7 +51,9 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     choices = [str(choice) for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
     metavar = "|".join(choices) or ("INTEGER" if int in kinds else "NUMBER" if float in kinds else "TEXT")
     flag = bool in kinds
-    shown = isinstance(field.default, str | int | float) and field.default is not False
+    shown = (
+        isinstance(field.default, str | int | float) and field.default is not False and field.default != ""
+    )
     option = typer.Option(
         None,
         help=f"{field.description or ''}" + (f"  [default: {field.default}]" if shown else ""),
