@@ -9,6 +9,7 @@ from umbel.estimators.separation import separation
 from umbel.estimators.summary import Summary
 from umbel.graph import UNLABELLED, Graph
 from umbel.graph.propagation import Walk
+from umbel.graph.threads import one_blas_thread
 from umbel.graph.unit_rows import UnitRows
 
 
@@ -17,6 +18,7 @@ def cosine_scores(model: Summary, graph: Graph, alpha: float, hops: int) -> Scor
     rows, walk = UnitRows(graph.features), Walk(graph)
     scores = walk.smooth(rows.times(model.directions), alpha, hops)
 
+    @one_blas_thread()
     def sharpness() -> float:
         return 0.8 * separation(model, rows) / spread(scores)
 

@@ -14,6 +14,7 @@ import numpy as np
 from umbel.estimators.linear import probes
 from umbel.estimators.summary import Summary
 from umbel.graph.classes import class_key
+from umbel.graph.products import product
 
 RECEIPTS = "receipts"
 SLOTS = 4096
@@ -39,7 +40,7 @@ def received(model: Summary, own: Summary) -> np.ndarray:
 
 
 def _slots(summary: Summary) -> np.ndarray:
-    projections = summary.prototypes @ probes(summary.prototypes.shape[1], BITS)
+    projections = product(summary.prototypes, probes(summary.prototypes.shape[1], BITS))
     bits = (FINENESS * projections + 0.37) % 2 < 1  # The offset keeps round values off the boundary.
     entries = zip(map(class_key, summary.classes), summary.counts.tolist(), bits.tolist(), strict=True)
     digests = b"".join(hashlib.shake_128(ascii(entry).encode()).digest(8) for entry in entries)

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from umbel.estimators.summary import Summary
 from umbel.graph.classes import class_key
+from umbel.graph.threads import one_blas_thread
 
 FEWEST_SITES = 4
 SPREAD = 0.75  # Smoothing leaves a row about this share of its variance.
@@ -21,6 +22,7 @@ SURE = 6.0  # and by this many standard errors.
 OUTSIZED = 10  # A site this many times the size of the median one starts outside the majority.
 
 
+@one_blas_thread()
 def suspects(summaries: Sequence[Summary]) -> list[int]:
     """The positions of the sites to distrust, among summaries that name a class. Never more than half."""
     if len(summaries) < FEWEST_SITES:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse import _sparsetools as loops
 
 from umbel.graph.features import Matrix
-from umbel.graph.threads import in_row_blocks
+from umbel.graph.threads import in_row_blocks, one_blas_thread
 
 # With so few columns and so many cells, a pass for each column is quicker: its sum stays in a register.
 FEW_COLUMNS, MANY_CELLS = 4, 50_000
@@ -42,7 +42,10 @@ def product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
     shape, dtype = (matrix.shape[0], dense.shape[1]), np.promote_types(matrix.dtype, dense.dtype)
     if isinstance(matrix, np.ndarray):
         out = np.empty(shape, dtype)
-        in_row_blocks(lambda rows: np.matmul(matrix[rows], dense, out=out[rows]), matrix.shape, matrix.size)
+        with one_blas_thread():
+            in_row_blocks(
+                lambda rows: np.matmul(matrix[rows], dense, out=out[rows]), matrix.shape, matrix.size
+            )
         return out
     if 1 < shape[1] <= FEW_COLUMNS and len(matrix.data) > MANY_CELLS:
         return np.hstack([product(matrix, column[:, None]) for column in dense.T])
@@ -56,7 +59,8 @@ def product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
 def transposed_product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
     """matrixᵀ @ dense."""
     if isinstance(matrix, np.ndarray):  # Blocks sized by the thin side keep the partial sums few.
-        parts = in_row_blocks(lambda rows: dense[rows].T @ matrix[rows], (len(matrix), 1), matrix.size)
+        with one_blas_thread():
+            parts = in_row_blocks(lambda rows: dense[rows].T @ matrix[rows], (len(matrix), 1), matrix.size)
         return reduce(np.add, parts).T
     out = np.zeros((matrix.shape[1], dense.shape[1]), np.promote_types(matrix.dtype, dense.dtype))
     add_transposed_product(matrix, dense, out)

@@ -33,12 +33,11 @@ def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read
         for first in firsts:  # The threads share one iterator, so a hub's slow block holds nobody up.
             results[first] = task(slice(first, first + step))
 
-    with one_blas_thread():
-        helpers = [_pool(os.getpid()).submit(drain) for _ in range(THREADS - 1)]
-        drain()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(THREADS - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
     return [results[first] for first in sorted(results)]
 
 
