@@ -19,7 +19,7 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
     printed = subprocess.check_output(
         ["bash", "-ec", blocks("docs/tutorial.md", "sh")], cwd=tmp_path, text=True
     )
-    assert "Cross-validated on this site's 12 labels" in printed
+    assert "Cross-validated on 12 of this site's labels" in printed
     plain, masked = (read_csv(tmp_path / name) for name in ("north.csv", "north-masked.csv"))
     assert plain == masked
     assert len(plain) == 300

@@ -17,7 +17,7 @@ class Gain:
 
     def __str__(self) -> str:
         return (
-            f"Cross-validated on this site's {self.labels:,} labels: {self.federated:.1%} right with the "
+            f"Cross-validated on {self.labels:,} of this site's labels: {self.federated:.1%} right with the "
             f"federation and {self.alone:.1%} alone, a gain of {100 * (self.federated - self.alone):+.1f} points."
         )
 
@@ -27,9 +27,7 @@ class Scores:
     classes: tuple[str, ...]
     logits: np.ndarray  # (N, C). The highest wins, and their softmax is the probability of each class,
     sharpness: Callable[[], float] = lambda: 1.0  # after multiplying by this.
-    gain: Callable[[], Gain | None] = lambda: (
-        None
-    )  # Both are functions, so that they cost nothing unless used.
+    gain: Callable[[], Gain | None] = lambda: None  # Both are functions, to cost nothing unless used.
 
     @cached_property
     def winners(self) -> np.ndarray:

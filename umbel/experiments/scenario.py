@@ -49,7 +49,7 @@ class Scenario:
             parts = {site: nodes for site, nodes in seen.items() if len(nodes)}
         if settings.attack and settings.attackers > len(parts):
             raise SettingsError(f"--attackers is {settings.attackers}, but there are {len(parts)} sites.")
-        used: dict[str, object] = {"partition": kind, "sites": len(parts)}
+        used: dict[str, object] = {"partition": kind, "sites": len(parts), "as_stored": graph.as_stored}
         if settings.masked or settings.epsilon:
             used["classes"] = settings.classes or graph.classes
         if settings.masked:
