@@ -13,6 +13,7 @@ from scipy import sparse
 from umbel.errors import DataError
 from umbel.files import atomic
 from umbel.graph import UNLABELLED, FeatureSpace, Graph, Matrix, Split, adjacency_from_edges
+from umbel.graph.threads import one_blas_thread
 
 MASKS = {"train_mask": Split.TRAIN, "val_mask": Split.VALIDATION, "test_mask": Split.TEST}
 NAMED_FORMAT = 1  # Of a .npz from `write_npz`, which also names its nodes, classes and features.
@@ -111,7 +112,7 @@ def checked_features(matrix: Any, name: str) -> Matrix:
             features = np.ascontiguousarray(
                 matrix.toarray() if sparse.issparse(matrix) else matrix, np.float32
             )
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"), one_blas_thread():
         bad = np.flatnonzero(~np.isfinite(features @ np.ones(features.shape[1], np.float32)))
     if len(bad):
         raise DataError(
