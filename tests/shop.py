@@ -3,7 +3,8 @@
 from datetime import date, timedelta
 
 import numpy as np
-from text_graphs import FILLER, write_csv
+from csv_rows import write_csv
+from text_graphs import FILLER
 
 TEST_CUTOFF = "2020-07-01"
 TASK = f"""

@@ -1,24 +1,10 @@
 """Three small organisations, with different classes and their columns in different orders."""
 
-import csv
-
 import numpy as np
+from csv_rows import write_csv
 
 CLASSES = {"north": ["fraud", "retail"], "south": ["retail", "=trade"], "west": ["fraud", "retail", "=trade"]}
 WORDS = {"fraud": "urgent wire offshore", "retail": "shop card grocery", "=trade": "invoice freight export"}
-
-
-def write_csv(path, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def read_csv(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def write_sites(folder):

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from sites import read_csv
+from csv_rows import read_csv
 
 ROOT = Path(__file__).parents[1]
 

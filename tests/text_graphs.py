@@ -1,11 +1,11 @@
 """Small graphs with text, a tiny encoder for them, and the fixtures that tests of `explain` share."""
 
-import csv
 import json
 
 import llm_double
 import numpy as np
 import pytest
+from csv_rows import write_csv
 
 TOPICS = {
     "biology": ["cell", "gene", "protein", "enzyme", "tissue"],
@@ -32,18 +32,6 @@ def write_graph(folder, nodes=150, labels=(2, 2), seed=0, change=lambda row: row
     ]
     (folder / "answers.jsonl").write_text("".join(json.dumps(answer) + "\n" for answer in answers))
     return folder
-
-
-def write_csv(path, rows):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def read_csv(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def write_encoder(folder, seed=0):

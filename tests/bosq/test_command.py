@@ -3,8 +3,9 @@ import subprocess
 import sys
 import threading
 
+from csv_rows import read_csv
 from llm_double import honest
-from text_graphs import read_csv, write_graph
+from text_graphs import write_graph
 
 
 def test_help_imports_no_torch():

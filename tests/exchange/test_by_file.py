@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from csv_rows import read_csv
 from literal import random_graph
-from sites import CLASSES, read_csv
+from sites import CLASSES
 
 import umbel
 from umbel.datasets.synthetic import synthetic_arrays

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sites import read_csv
+from csv_rows import read_csv
 
 import umbel
 from umbel.errors import PolicyError

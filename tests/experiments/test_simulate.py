@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from csv_rows import read_csv
 from literal import random_graph
-from sites import read_csv
 
 import umbel
 from umbel.datasets.synthetic import synthetic_arrays

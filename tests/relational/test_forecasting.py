@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from csv_rows import read_csv
 from shop import TASK, TEST_CUTOFF, shop_tables, write_shop
-from text_graphs import read_csv
 
 import umbel
 from umbel.bosq.selectors import BUILT_IN
