@@ -16,7 +16,9 @@ from umbel.graph import UNLABELLED, FeatureSpace, Graph, Matrix, Split, adjacenc
 from umbel.graph.threads import one_blas_thread
 
 MASKS = {"train_mask": Split.TRAIN, "val_mask": Split.VALIDATION, "test_mask": Split.TEST}
-NAMED_FORMAT = 1  # Of a .npz from `write_npz`, which also names its nodes, classes and features.
+NAMED_FORMAT = (
+    2  # Of a .npz from `write_npz`, with names for its nodes, classes and features. 2 adds verdicts.
+)
 SPARSE_BELOW = 0.15  # The share of non-zero cells under which sparse products win.
 
 
@@ -44,28 +46,39 @@ def write_npz(path: Path, graph: Graph) -> None:
         "columns": np.array(graph.space.columns, str).reshape(-1, 2),
         "encoder": graph.space.encoder,
         **({} if graph.sites is None else {"sites": graph.sites.astype(str)}),
+        **({} if graph.verdicts is None else {"verdicts": graph.verdicts}),
     }
     with atomic(path) as scratch:
         np.savez(scratch, allow_pickle=False, **arrays)
 
 
 def _with_names(graph: Graph, arrays: Mapping[str, np.ndarray]) -> Graph:
-    if (version := arrays["umbel_format"].tolist()) != NAMED_FORMAT:
+    if (version := arrays["umbel_format"].tolist()) not in range(1, NAMED_FORMAT + 1):
         raise DataError(
-            f"{graph.name} has format {version}, and this umbel reads {NAMED_FORMAT}. Upgrade umbel."
+            f"{graph.name} has format {version}, and this umbel reads up to {NAMED_FORMAT}. Upgrade umbel."
         )
     try:
         ids, classes = arrays["ids"].reshape(graph.num_nodes), arrays["classes"].tolist()
         columns = tuple((name, kind) for name, kind in arrays["columns"].tolist())
+        positions = np.arange(len(classes))[[int(number) for number in graph.classes]]
         return replace(
             graph,
             ids=ids.astype(object) if ids.dtype.kind == "U" else ids,
-            classes=tuple(classes[int(number)] for number in graph.classes),
+            labels=np.append(positions, UNLABELLED).astype(np.int32)[graph.labels],
+            classes=tuple(classes),
+            verdicts=_verdicts(arrays["verdicts"], graph, len(classes)) if "verdicts" in arrays else None,
             space=FeatureSpace(graph.space.width, columns, str(arrays["encoder"])),
             sites=arrays["sites"].reshape(ids.shape).astype(object) if "sites" in arrays else None,
         )
     except LookupError as error:
         raise DataError(f"{graph.name} is damaged: its names do not fit its arrays ({error}).") from error
+
+
+def _verdicts(verdicts: np.ndarray, graph: Graph, classes: int) -> np.ndarray:
+    verdicts = verdicts.astype(np.float32).reshape(graph.num_nodes, classes)
+    if not ((verdicts >= 0).all() and (verdicts.sum(axis=1) <= 1.001).all()):
+        raise DataError(f"{graph.name} is damaged: a node's verdicts must be weights that sum to 1 at most.")
+    return verdicts
 
 
 def pyg_arrays(data: Any) -> dict[str, np.ndarray]:

@@ -33,6 +33,9 @@ class Graph:
     text: np.ndarray | None = None  # (N,) str objects
     sites: np.ndarray | None = None  # (N,) str objects, from a `site` column
     as_stored: bool = False  # Unless this is set, the adjacency is symmetric, with no self-loops.
+    # Weak labels, such as an LLM's: (N, C) float32 over `classes`. A row sums to what it is worth
+    # against a true label, which is 1 at most, and 0 for a node with none.
+    verdicts: np.ndarray | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -57,6 +60,7 @@ class Graph:
             ids=self.ids[nodes],
             text=None if self.text is None else self.text[nodes],
             sites=None if self.sites is None else self.sites[nodes],
+            verdicts=None if self.verdicts is None else self.verdicts[nodes],
         )
 
     def __repr__(self) -> str:
