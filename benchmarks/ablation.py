@@ -10,11 +10,11 @@ from unittest.mock import patch
 import numpy as np
 
 import umbel
-from umbel.estimators import adaptive, transfer, whitening
-from umbel.experiments.local import run_locally
-from umbel.experiments.scenario import Scenario
-from umbel.experiments.simulation import run_scenario
+from umbel.readout import adaptive, transfer, whitening
 from umbel.settings import Settings
+from umbel.simulation.local import run_locally
+from umbel.simulation.scenario import Scenario
+from umbel.simulation.simulate import run_scenario
 from umbel.stopwatch import Stopwatch
 
 GRAPHS = ["cora", "citeseer", "pubmed", "texas", "chameleon", "actor", "computers", "photo", "coauthor-cs"]

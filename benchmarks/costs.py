@@ -15,11 +15,11 @@ from time import process_time
 import umbel
 from umbel.datasets.arrays import from_arrays
 from umbel.datasets.synthetic import synthetic_arrays
-from umbel.experiments.scenario import Scenario
-from umbel.experiments.views import node_map
 from umbel.reporting.tables import markdown_table
 from umbel.settings import Settings
-from umbel.sweeps.grid import Grid
+from umbel.simulation.benchmark.grid import Grid
+from umbel.simulation.scenario import Scenario
+from umbel.simulation.views import node_map
 
 TRAINING_FREE = Path(__file__).parent / "grids" / "training-free.toml"
 

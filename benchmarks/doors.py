@@ -17,8 +17,8 @@ import umbel
 from umbel.datasets.named import benchmark_file
 from umbel.exchange.codec import encode
 from umbel.exchange.server import Server
-from umbel.rules import find_rule
 from umbel.settings import Method
+from umbel.strategies import find_rule
 
 # Nodes, edges, features and classes; how the graph is drawn; sites.
 GRAPHS = {

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from measure import run, write_graph
 
-from umbel.federation.launch import write_app
-from umbel.federation.superlink import CONNECTION, private_superlink
+from umbel.flower.launch import write_app
+from umbel.flower.superlink import CONNECTION, private_superlink
 
 EMPTY_PROJECT = """
 [project]

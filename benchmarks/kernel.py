@@ -19,9 +19,9 @@ import torch
 import umbel
 from umbel.datasets.arrays import from_arrays
 from umbel.datasets.synthetic import synthetic_arrays
-from umbel.experiments.scenario import Scenario
 from umbel.graph.threads import THREADS
 from umbel.settings import Settings
+from umbel.simulation.scenario import Scenario
 
 GRAPHS = ["cora", "citeseer", "pubmed", "computers", "coauthor-cs", "arxiv-shaped"]
 PAPER = {"preset": "paper", "compare": False}

@@ -9,16 +9,16 @@ import numpy as np
 from scipy import sparse
 
 import umbel
-from umbel.estimators.summary import smoothed_prototypes
-from umbel.experiments.local import run_locally
-from umbel.experiments.scenario import Scenario
 from umbel.graph import Graph
 from umbel.graph.classes import match_classes
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 from umbel.reporting.tables import markdown_table
-from umbel.rules import find_rule
 from umbel.settings import Settings
+from umbel.simulation.local import run_locally
+from umbel.simulation.scenario import Scenario
+from umbel.strategies import find_rule
+from umbel.summary import smoothed_prototypes
 
 GRAPHS = ("cora", "texas", "chameleon", "computers", "coauthor-cs")
 SEEDS = (42, 0, 1, 2027, 2077)

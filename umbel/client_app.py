@@ -11,19 +11,21 @@ from flwr.clientapp import ClientApp
 
 from umbel.errors import PolicyError, describe
 from umbel.exchange import codec
+from umbel.exchange.labelling import label_nodes
 from umbel.exchange.outcome import MODEL_FILE
 from umbel.exchange.site import Site
 from umbel.exchange.upload import Model
-from umbel.experiments.result import PREDICTIONS_FILE
-from umbel.experiments.staging import load_site, save_prediction
-from umbel.federation.messages import arrays_of, as_arrays, config_of, content, from_arrays
-from umbel.federation.node import NodeConfig
-from umbel.federation.training import Memory, train_once
+from umbel.flower.messages import arrays_of, as_arrays, config_of, content, from_arrays
+from umbel.flower.node import NodeConfig
+from umbel.flower.trained import TrainedRule
+from umbel.flower.training import Memory, train_once
 from umbel.graph import FeatureSpace
-from umbel.rules import TrainedRule, find_rule
 from umbel.settings import Method
+from umbel.simulation.result import PREDICTIONS_FILE
+from umbel.simulation.staging import load_site, save_prediction
 from umbel.spreadsheet import write_table
 from umbel.stopwatch import Stopwatch
+from umbel.strategies import find_rule
 
 log = logging.getLogger("flwr")
 
@@ -85,7 +87,7 @@ def predict(message: Message, context: Context) -> Message:
     site = _site(request, context, model.protocol.space)
     if isinstance(rule, TrainedRule):
         model = rule.own_model(model, _memory(request, context).read())
-    prediction = site.predict(model, rule, with_gain=not _simulated(context))
+    prediction = label_nodes(site.graph, model, rule, with_gain=not _simulated(context))
     if _simulated(context):
         save_prediction(Path(request["part"]), prediction)
     else:

@@ -10,6 +10,8 @@ import platformdirs
 
 from umbel.errors import SettingsError
 
+File = str | os.PathLike[str]
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:

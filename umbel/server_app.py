@@ -10,17 +10,18 @@ from flwr.serverapp import Grid, ServerApp
 
 from umbel.errors import RunError, SettingsError, UmbelError
 from umbel.exchange.outcome import Outcome
-from umbel.experiments.flower import run_staged
-from umbel.experiments.simulation import run_simulation
-from umbel.experiments.staging import read_plan
-from umbel.federation.dispatcher import Dispatcher
-from umbel.federation.launch import CAUSE
-from umbel.federation.run_config import check_paths, given_in
 from umbel.files import home
+from umbel.flower.dispatcher import Dispatcher
+from umbel.flower.exchange import Address
+from umbel.flower.launch import CAUSE
+from umbel.flower.run_config import check_paths, given_in
+from umbel.flower.trained_exchange import strategy_for
 from umbel.provenance import versions
 from umbel.settings import Settings
+from umbel.simulation.on_flower import run_staged
+from umbel.simulation.simulate import run_simulation
+from umbel.simulation.staging import read_plan
 from umbel.stopwatch import Stopwatch
-from umbel.strategies import Address, strategy_for
 
 app = ServerApp()
 log = logging.getLogger("flwr")  # The one whose lines `flwr run --stream` shows.

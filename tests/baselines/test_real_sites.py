@@ -12,10 +12,11 @@ from umbel.datasets.arrays import from_arrays, write_npz
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import RunError
-from umbel.experiments.local_rounds import _outside_a_run
-from umbel.federation.messages import content, failure_of
+from umbel.flower.exchange import Address
+from umbel.flower.messages import content, failure_of
+from umbel.flower.trained_exchange import strategy_for
 from umbel.settings import Method
-from umbel.strategies import Address, strategy_for
+from umbel.simulation.local_rounds import _outside_a_run
 
 
 class DirectGrid:

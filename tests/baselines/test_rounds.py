@@ -11,8 +11,8 @@ from umbel.datasets.arrays import from_arrays, write_npz
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import RunError, SettingsError
-from umbel.federation.launch import submit, write_app
-from umbel.federation.superlink import CONNECTION, private_superlink
+from umbel.flower.launch import submit, write_app
+from umbel.flower.superlink import CONNECTION, private_superlink
 from umbel.graph import Split
 
 MEDIAN = str(Path(__file__).parents[2] / "examples" / "fedmedian.py")

@@ -18,9 +18,9 @@ import umbel
 from umbel import deploy
 from umbel.deploy.folders import TEMPLATES
 from umbel.errors import SettingsError
-from umbel.federation.launch import write_app
-from umbel.federation.node import NodeConfig
-from umbel.privacy.keys import Keys
+from umbel.exchange.privacy.keys import Keys
+from umbel.flower.launch import write_app
+from umbel.flower.node import NodeConfig
 
 pytestmark = pytest.mark.deployment
 PROJECT = Path(__file__).parents[2]

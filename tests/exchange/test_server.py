@@ -9,8 +9,8 @@ import umbel
 from umbel.errors import RunError
 from umbel.exchange.codec import encode
 from umbel.exchange.server import Server
-from umbel.rules import find_rule
 from umbel.settings import Method
+from umbel.strategies import find_rule
 
 
 @pytest.fixture(scope="module")

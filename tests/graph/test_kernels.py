@@ -4,11 +4,11 @@ from literal import dense, random_graph, smoothed, unit
 from scipy import sparse
 
 import umbel
-from umbel.estimators.summary import smoothed_prototypes
 from umbel.graph import threads
 from umbel.graph.products import add_product, product, squared_lengths, transposed_product
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
+from umbel.summary import smoothed_prototypes
 
 
 def test_one_step_on_a_path_of_three():

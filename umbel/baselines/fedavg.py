@@ -9,10 +9,10 @@ from flwr.serverapp import strategy as flower
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from umbel.baselines.gcn import Gcn, Optimizer, Penalty, Schedule, initial_weights
-from umbel.estimators.scores import Scores
-from umbel.estimators.summary import Summary
+from umbel.flower.trained import Arrays, TrainedRule
 from umbel.graph import Graph
-from umbel.rules.trained import Arrays, TrainedRule
+from umbel.readout.scores import Scores
+from umbel.summary import Summary
 
 WEIGHTS = ("weight1", "bias1", "weight2", "bias2")
 ANY_NUMBER: dict[str, Any] = {"min_train_nodes": 1, "min_evaluate_nodes": 1, "min_available_nodes": 1}

@@ -16,11 +16,11 @@ from pydantic import Field
 from scipy import special
 
 from umbel.baselines.fedavg import ANY_NUMBER, WEIGHTS, FedAvg, network
-from umbel.federation.training import as_record, from_record
+from umbel.flower.trained import Arrays
+from umbel.flower.training import as_record, from_record
 from umbel.graph import Graph
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
-from umbel.rules.trained import Arrays
 
 ALPHA, HOPS, ORDERS = 0.5, 5, 10
 

@@ -13,11 +13,11 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from umbel.baselines.fedavg import FedAvg, network, weights_in
 from umbel.baselines.gcn import Optimizer, Tensor, torch
 from umbel.errors import SettingsError
-from umbel.estimators.scores import Scores
-from umbel.estimators.summary import Summary
+from umbel.flower.trained import Arrays
 from umbel.graph import Graph
-from umbel.rules.trained import Arrays
+from umbel.readout.scores import Scores
 from umbel.settings import Settings
+from umbel.summary import Summary
 
 
 class FedProto(FedAvg):

@@ -8,8 +8,8 @@ from pydantic import PositiveFloat
 
 from umbel.baselines.fedavg import ANY_NUMBER, FedAvg
 from umbel.baselines.gcn import Tensor, torch
+from umbel.flower.trained import Arrays
 from umbel.graph import Graph
-from umbel.rules.trained import Arrays
 
 
 class FedProx(FedAvg):

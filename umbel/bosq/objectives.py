@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy import special
 
-from umbel.estimators.metrics import accuracy, macro_f1
+from umbel.readout.metrics import accuracy, macro_f1
 
 
 @dataclass(frozen=True)

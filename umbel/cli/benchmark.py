@@ -23,7 +23,7 @@ def benchmark(
 
     If it is stopped, the same command carries on from the last finished run.
     """
-    from umbel.sweeps.sweep import benchmark
+    from umbel.simulation.benchmark.sweep import benchmark
 
     out, console = out or Path("runs", grid.stem), Console(stderr=True)
     columns = (

@@ -12,7 +12,7 @@ def keys(
     site: Annotated[str, typer.Option(help="The site's name, as the other sites will know it.")],
     out: Annotated[str, typer.Option(help="The folder for the two files.")] = ".",
 ) -> None:
-    from umbel.privacy.keys import keys
+    from umbel.exchange.privacy.keys import keys
 
     key, public = keys(site, out)
     typer.echo(f"Wrote {key}, which stays here, and {public}, which goes to every other site.")

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from umbel.cli.options import new_app, with_options
-from umbel.exchange.options import PredictOptions
+from umbel.exchange.by_file.options import PredictOptions
 
 app = new_app()
 
@@ -16,7 +16,7 @@ def predict(
     out: Annotated[str, typer.Option(help="The table to write.")] = "predictions.csv",
     **options: Any,
 ) -> None:
-    from umbel.exchange.by_file import predict
+    from umbel.exchange.by_file.predict import predict
 
     prediction = predict(model, data, out, **options)
     typer.echo(f"Wrote {out}: {len(prediction.ids):,} nodes.")

@@ -16,7 +16,7 @@ def simulate(**options: Any) -> None:
 
     Without --out, the results go to a new folder under runs/.
     """
-    from umbel.experiments.simulation import simulate
+    from umbel.simulation.simulate import simulate
 
     options.setdefault("out", f"runs/{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
     typer.echo(simulate(**options))

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from umbel.cli.options import new_app, with_options
-from umbel.exchange.options import SummarizeOptions
+from umbel.exchange.by_file.options import SummarizeOptions
 
 app = new_app()
 
@@ -15,7 +15,7 @@ def summarize(
     out: Annotated[str, typer.Option(help="The upload to write.")],
     **options: Any,
 ) -> None:
-    from umbel.exchange.by_file import summarize
+    from umbel.exchange.by_file.summarize import summarize
 
     upload = summarize(data, out, **options)
     typer.echo(f"Wrote {out} for the site {upload.site!r}, with {len(upload.content.classes)} classes.")

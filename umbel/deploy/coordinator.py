@@ -13,8 +13,8 @@ from pydantic import Field, field_validator, model_validator
 
 from umbel.deploy.credentials import Member
 from umbel.errors import SettingsError
+from umbel.exchange.privacy.keys import FEWEST_SITES
 from umbel.options import Options
-from umbel.privacy.keys import FEWEST_SITES
 
 SETTINGS_FILE = "deployment.toml"
 ROSTER_FILE = "roster.pub"

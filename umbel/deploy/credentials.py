@@ -20,8 +20,8 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from umbel.errors import SettingsError
+from umbel.exchange.privacy.keys import PUBLIC, keys
 from umbel.files import atomic
-from umbel.privacy.keys import PUBLIC, keys
 
 LIFETIME = timedelta(days=5 * 365)
 SITE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")

@@ -18,13 +18,13 @@ from umbel.deploy.coordinator import Coordinator
 from umbel.deploy.membership import File, status, sync
 from umbel.errors import RunError, SettingsError
 from umbel.exchange.outcome import MODEL_FILE, RESULT_FILE
-from umbel.federation.launch import submit, write_app
-from umbel.federation.run_config import to_run_config
 from umbel.files import atomic, check_writable
+from umbel.flower.launch import submit, write_app
+from umbel.flower.run_config import to_run_config
 from umbel.offline import offline_environment
 from umbel.plugins import split_spec
-from umbel.rules import find_rule
 from umbel.settings import Method
+from umbel.strategies import find_rule
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,9 @@ The same bytes go into a file or a Flower message.
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -17,10 +18,10 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
 from umbel.errors import UploadError
-from umbel.estimators.summary import Summary
-from umbel.estimators.totals import Totals
+from umbel.exchange.totals import Totals
 from umbel.exchange.upload import Model, Protocol, Upload, check_summary
-from umbel.files import atomic
+from umbel.files import File, atomic
+from umbel.summary import Summary
 
 VERSION = 1
 LARGEST_FILE = 2**30
@@ -95,6 +96,19 @@ def write(path: Path, item: Upload | Model) -> int:
 def read_bytes(path: Path) -> bytes:
     _check_size(path.stat().st_size)
     return path.read_bytes()
+
+
+@contextmanager
+def naming(file: File) -> Iterator[None]:
+    """Put the file's name into any complaint about its contents."""
+    try:
+        yield
+    except UploadError as error:
+        raise UploadError(f"{file} cannot be used: {error}.") from None
+
+
+def fingerprint(upload: Upload) -> str:
+    return hashlib.sha256(encode(replace(upload, site=""))).hexdigest()
 
 
 def named_arrays(content: Summary | Totals) -> dict[str, np.ndarray]:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from umbel.estimators.receipts import RECEIPTS
-from umbel.estimators.summary import Summary
 from umbel.exchange import codec
-from umbel.exchange.by_file import File, naming
+from umbel.exchange.codec import naming
+from umbel.exchange.privacy.noise import noise_scale
 from umbel.exchange.upload import Model, Protocol, Upload
-from umbel.privacy.noise import noise_scale
+from umbel.files import File
+from umbel.readout.receipts import RECEIPTS
+from umbel.summary import Summary
 
 NAMES_SHOWN = 30
 SMALL_CLASS = 3

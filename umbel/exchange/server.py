@@ -9,17 +9,17 @@ from itertools import compress
 import numpy as np
 
 from umbel.errors import RunError, UploadError
-from umbel.estimators.receipts import RECEIPTS, SLOTS, as_filter, receipts
-from umbel.estimators.sketches import Sketches
-from umbel.estimators.summary import Summary
-from umbel.estimators.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
 from umbel.exchange.codec import decode, named_arrays
 from umbel.exchange.outcome import Outcome
+from umbel.exchange.privacy.noise import noise_scale
+from umbel.exchange.sketches import Sketches
+from umbel.exchange.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
 from umbel.exchange.upload import Model, Protocol, Upload, check_summary, check_upload, defined_by
 from umbel.graph.classes import class_key
-from umbel.privacy.noise import noise_scale
-from umbel.rules import AdditiveRule, Rule
+from umbel.readout.receipts import RECEIPTS, SLOTS, as_filter, receipts
 from umbel.stopwatch import Stopwatch
+from umbel.strategies import AdditiveRule, Rule
+from umbel.summary import Summary
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ class Server:
             raise RunError("The sites' values are so large that their sum would overflow.")
         total = group.totals.result(classes)
         if protocol.roster:
-            from umbel.privacy.masking import unmasked
+            from umbel.exchange.privacy.masking import unmasked
 
             total = unmasked(total)
         sums, extras = total.table / ONE, {name: values / ONE for name, values in total.extras.items()}

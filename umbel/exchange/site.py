@@ -1,4 +1,4 @@
-"""A site's half of the exchange. Every transport goes through here, and so through the site's policy."""
+"""All that leaves a site. Every transport goes through here, and so through the site's policy."""
 
 import hashlib
 import json
@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from umbel.errors import DataError, PolicyError, SettingsError
-from umbel.estimators.receipts import RECEIPTS, receipts
-from umbel.estimators.scores import Prediction
-from umbel.estimators.summary import Summary, held_classes
-from umbel.estimators.totals import Totals
-from umbel.exchange.upload import Model, Protocol, Recipe, Tally, Upload
+from umbel.errors import PolicyError, SettingsError
+from umbel.exchange.privacy.noise import add_noise, noise_multiplier, noise_scale
+from umbel.exchange.privacy.policy import USUAL_EPSILON_LIMIT, Policy
+from umbel.exchange.totals import Totals
+from umbel.exchange.upload import Protocol, Recipe, Tally, Upload
 from umbel.files import home
+from umbel.flower.trained import TrainedRule
 from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import class_key, match_classes
-from umbel.privacy.noise import add_noise, noise_multiplier, noise_scale
-from umbel.privacy.policy import USUAL_EPSILON_LIMIT, Policy
-from umbel.rules import AdditiveRule, Rule, TrainedRule
+from umbel.readout.receipts import RECEIPTS, receipts
+from umbel.readout.scores import Prediction
 from umbel.settings import Method
+from umbel.strategies import AdditiveRule, Rule
+from umbel.summary import Summary, held_classes
 
 if TYPE_CHECKING:  # The cryptography library is loaded only where masks are used.
-    from umbel.privacy.keys import Keys
+    from umbel.exchange.privacy.keys import Keys
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class Site:
             return cls(name, graph, policy, ledger=ledger)
         if not policy.key or not policy.roster:
             raise SettingsError("Masking needs both --key and --roster.")
-        from umbel.privacy.keys import Keys
+        from umbel.exchange.privacy.keys import Keys
 
         keys = Keys.read(Path(policy.key), Path(policy.roster))
         return cls(keys.site, graph, policy, keys, ledger)
@@ -86,12 +87,6 @@ class Site:
         graph = self._shareable(rule.method)
         labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
         return replace(graph, labels=labels, classes=classes)
-
-    def predict(self, model: Model, rule: Rule, *, with_gain: bool = False) -> Prediction:
-        if difference := model.protocol.space.difference(self.graph.space):
-            raise DataError(f"{self.graph.name} does not have the model's features: {difference}.")
-        scores = rule.predict(model.summary, self.graph.for_training())
-        return replace(Prediction.of(self.graph.ids, scores), gain=scores.gain() if with_gain else None)
 
     def tally(self, prediction: Prediction, method: Method) -> Tally | None:
         """Totals over the test nodes. They carry no noise, so under a privacy budget they are withheld."""
@@ -156,7 +151,7 @@ class Site:
             totals = add_noise(totals, noise_scale(method.epsilon, method.delta) / np.sqrt(sharers))
         binding = hashlib.sha256(json.dumps(asdict(protocol)).encode()).digest()
         if self.keys:
-            from umbel.privacy.masking import mask
+            from umbel.exchange.privacy.masking import mask
 
             totals = mask(totals, self.keys, binding)
         if self.ledger:
@@ -164,7 +159,7 @@ class Site:
         return totals
 
     def _record(self, path: Path, totals: Totals, method: Method, binding: bytes) -> None:
-        from umbel.privacy.ledger import open_ledger
+        from umbel.exchange.privacy.ledger import open_ledger
 
         with open_ledger(path, self.name) as ledger:
             if method.epsilon:

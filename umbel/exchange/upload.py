@@ -5,12 +5,14 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from umbel.errors import UploadError
-from umbel.estimators.summary import Summary
-from umbel.estimators.totals import Totals
+from umbel.exchange.totals import Totals
 from umbel.graph import FeatureSpace
 from umbel.graph.classes import class_key
-from umbel.rules import Rule
+from umbel.strategies import Rule
+from umbel.summary import Summary
 
+# The built-in strategies that a file can call for, by the class that it names.
+STRATEGY_OF = {"Ridge": "ridge", "Pooled": "pooled"}
 MOST_CLASSES = 10_000
 MOST_LABELS = 100_000_000  # At one site.
 

@@ -1,6 +1,6 @@
-"""Flower strategies. The arithmetic that they apply is in `umbel.rules`, which needs no Flower."""
+"""What `--strategy` names: one method a file, with its mathematics and no transport."""
 
-from umbel.strategies.spear import Address, Spear
-from umbel.strategies.trained import strategy_for
+from umbel.strategies.base import AdditiveRule, Rule
+from umbel.strategies.lookup import find_rule
 
-__all__ = ["Address", "Spear", "strategy_for"]
+__all__ = ["AdditiveRule", "Rule", "find_rule"]

@@ -1,0 +1,147 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from literal import dense, random_graph, unit
+from scipy import sparse
+
+import umbel
+from umbel.datasets.arrays import from_arrays
+from umbel.datasets.splits import with_split
+from umbel.datasets.synthetic import synthetic_arrays
+from umbel.graph import Split
+from umbel.readout import transfer
+from umbel.readout.local import KernelRidge, PrimalRidge
+from umbel.readout.receipts import received
+from umbel.strategies.ridge import site_moments, solve_ridge
+
+
+def scores(result):
+    return {method["name"]: method for method in result.record["methods"]}
+
+
+@pytest.mark.parametrize("options", [{}, {"strategy": "ridge"}, {"strategy": "robust"}, {"preset": "paper"}])
+def test_held_out_labels_change_no_prediction(options):
+    graph = with_split(random_graph(0, nodes=400), seed=0)
+    scrambled = np.where(graph.split == Split.TRAIN, graph.labels, np.roll(graph.labels, 1))
+    first, second = (
+        umbel.simulate(each, sites=3, partition="louvain", **options)
+        for each in (graph, replace(graph, labels=scrambled))
+    )
+    assert first.accuracy_at_sites > second.accuracy_at_sites + 0.2
+    np.testing.assert_equal(first.predictions, second.predictions)
+
+
+def test_the_default_beats_spear_and_working_alone_and_is_calibrated():
+    ours, paper, alone = scores(umbel.simulate()).values()
+    assert ours["accuracy_at_sites"] > max(paper["accuracy_at_sites"] + 0.1, alone["accuracy_at_sites"])
+    assert 0.7 < ours["accuracy_full_graph"] < 0.97  # The demo is not trivial.
+    assert ours["calibration_error_at_sites"] < 0.06
+
+
+@pytest.mark.parametrize("most_rows", [500, transfer.MOST_ROWS])
+def test_edges_between_unlike_nodes_help(most_rows, monkeypatch):
+    monkeypatch.setattr(transfer, "MOST_ROWS", most_rows)
+    arrays = synthetic_arrays(2000, 10_000, 40, 4, signal=1.2)
+    y, rng = arrays["y"], np.random.default_rng(0)
+    source = arrays["edge_index"][0]
+    target = [rng.choice(np.flatnonzero(y == (label + 2) % 4)) for label in y[source]]
+    linked, bare = (
+        umbel.simulate(
+            from_arrays(arrays | {"edge_index": edges}, "g", as_stored=False), sites=2, compare=False
+        )
+        for edges in (np.stack([source, target]), np.empty((2, 0), int))
+    )
+    assert linked.accuracy_at_sites > bare.accuracy_at_sites + 0.1
+    assert linked.accuracy_full_graph > bare.accuracy_full_graph + 0.05
+
+
+ODD_SITES = {
+    "no labels": lambda g: replace(g, labels=np.full_like(g.labels, -1)),
+    "one class": lambda g: replace(g, labels=np.where(g.labels == 0, 0, -1)),
+    "one label": lambda g: replace(g, labels=np.where(np.arange(g.num_nodes) == 0, g.labels, -1)),
+    "no edges": lambda g: replace(g, adjacency=sparse.csr_array(g.adjacency.shape, dtype=np.float32)),
+    "one node": lambda g: g.subgraph(np.array([5])),
+    "two nodes": lambda g: g.subgraph(np.array([5, 6])),
+    "empty features": lambda g: replace(g, features=g.features * np.float32(0)),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("odd", ODD_SITES)
+@pytest.mark.parametrize("strategy", ["spear", "ridge", "robust"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_odd_sites_get_real_probabilities(odd, strategy, seed):
+    graph = random_graph(seed, nodes=300)
+    site = ODD_SITES[odd](graph.subgraph(np.arange(100)))
+    parts = {"a": site, "b": graph.subgraph(np.arange(100, 300))}
+    uploads = [
+        umbel.summarize(part, site=name, strategy=strategy, share_extras=True) for name, part in parts.items()
+    ]
+    for readout in ("adaptive", "cosine"):
+        prediction = umbel.predict(umbel.aggregate(uploads, strategy=strategy), site, readout=readout)
+        assert len(prediction.winners) == site.num_nodes
+        assert ((prediction.confidence >= 0.25) & (prediction.confidence <= 1)).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_federation_with_one_class():
+    graph = ODD_SITES["one class"](random_graph(0))
+    result = umbel.simulate(graph, sites=2, min_class_count=1)
+    assert set(result.predictions["prediction"]) == {"0"}
+
+
+def test_the_gain_is_large_for_a_site_with_few_labels_and_nil_for_the_only_site():
+    graph = from_arrays(synthetic_arrays(2000, 4000, 300, 5, signal=2.5), "g", as_stored=False)
+    small, large = graph.subgraph(np.arange(40)), graph.subgraph(np.arange(40, 2000))
+    uploads = [umbel.summarize(small, site="small"), umbel.summarize(large, site="large")]
+    gain = umbel.predict(umbel.aggregate(uploads), small).gain
+    assert gain.labels == 40
+    assert gain.federated > gain.alone + 0.1
+    lonely = umbel.predict(umbel.aggregate(uploads[:1]), small).gain  # Its own labels must not flatter it.
+    assert lonely.federated == pytest.approx(lonely.alone, abs=0.05)
+
+
+def test_cross_validation_finds_nothing_in_random_labels():
+    found = []
+    for seed in range(10):
+        site = from_arrays(synthetic_arrays(40, 5, 50, 5, signal=0, seed=seed), "g", as_stored=False)
+        gain = umbel.predict(umbel.aggregate([umbel.summarize(site)]), site).gain
+        found += [gain.federated, gain.alone]
+    assert np.mean(found) < 0.34  # The commonest of five classes among 40 labels has about 0.29.
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_ridge_from_moments_is_ridge_on_the_rows(seed):
+    graph = random_graph(seed)
+    own = unit(dense(graph.features))
+    rows = np.hstack([own, 2 * (graph.adjacency @ own) / np.maximum(graph.adjacency.sum(axis=1), 1)[:, None]])
+    centred, targets = rows - rows.mean(axis=0), np.eye(4)[graph.labels]
+    scatter = centred.T @ centred
+    expected = np.linalg.solve(scatter + scatter.trace() / len(rows) * np.eye(60), centred.T @ targets)
+    weights = solve_ridge(np.bincount(graph.labels), *site_moments(graph))
+    assert weights[:-1] == pytest.approx(expected, abs=1e-4)
+
+
+def test_ridge_bounds_its_upload_for_wide_features():
+    graph = random_graph(1, nodes=60, features=6805, classes=15)
+    upload = umbel.summarize(graph, strategy="ridge", share_extras=True, min_class_count=1)
+    assert umbel.inspect(upload).size < 16_000_000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_site_knows_its_prototypes_in_any_row_order_and_nobody_else_can_guess_them(seed):
+    graph = random_graph(seed, nodes=600)
+    site, other = graph.subgraph(np.arange(300)), graph.subgraph(np.arange(300, 600))
+    model = umbel.aggregate([umbel.summarize(site, site="a"), umbel.summarize(other, site="b")]).summary
+    shuffled = umbel.summarize(site.subgraph(np.random.default_rng(seed).permutation(300))).content
+    assert received(model, shuffled).all()
+    assert not received(model, replace(shuffled, prototypes=model.prototypes)).any()
+
+
+def test_a_sites_regression_is_the_same_in_the_primal_and_the_dual():
+    graph = random_graph(1)
+    kept, targets = np.arange(120) % 4 > 0, np.eye(4, dtype=np.float32)[graph.labels]
+    primal, dual = (form(graph.features, 0.1).fit(kept, targets) for form in (PrimalRidge, KernelRidge))
+    for ours, theirs in zip(primal, dual, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-4)

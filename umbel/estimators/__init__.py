@@ -1,1 +1,0 @@
-"""Summaries, shrinkage, ridge and readouts. Arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The exchange through files, for sites that share no server."""

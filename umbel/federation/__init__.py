@@ -1,1 +1,0 @@
-"""Flower as a transport: its messages, their delivery, and launching runs."""

@@ -1,0 +1,1 @@
+"""All that knows Flower: its strategies, its messages, and launching runs."""

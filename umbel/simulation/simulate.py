@@ -1,0 +1,175 @@
+"""Run a whole federation on one machine, and score it."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from umbel.datasets import DataOptions, read
+from umbel.errors import SettingsError
+from umbel.exchange.outcome import Outcome
+from umbel.files import check_writable
+from umbel.flower.trained import TrainedRule
+from umbel.graph import UNLABELLED, Graph, Split
+from umbel.provenance import data_hash, versions
+from umbel.readout.adaptive import alone_scores
+from umbel.readout.scores import Prediction
+from umbel.settings import Method, Settings
+from umbel.simulation.local import Engine, run_locally
+from umbel.simulation.result import Result
+from umbel.simulation.scenario import Scenario
+from umbel.simulation.scoring import NO_PREDICTION, Labelling, score, site_records
+from umbel.simulation.views import confusion, node_map, sent_in_words
+from umbel.stopwatch import Stopwatch
+from umbel.strategies import find_rule
+
+PAPER_METHOD = Method(readout="cosine", min_class_count=1).model_dump()
+
+
+def simulate(data: Any = "synthetic", **options: Any) -> Result:
+    """Deal a graph out to sites, run the exchange, and label every node.
+
+    `data` is anything that `umbel.load` takes. The options are those of `umbel simulate`, with
+    underscores. Files are written only if `out` names a folder.
+    """
+    name = data if isinstance(data, str | PathLike) else f"<{type(data).__name__}>"
+    settings = Settings.parse({**options, "data": name})
+    return run_simulation(data, settings, engine_for(settings))
+
+
+def engine_for(settings: Settings) -> Engine:
+    if settings.engine == "flower":
+        from umbel.simulation.on_flower import run_on_flower
+
+        return run_on_flower
+    return run_locally
+
+
+def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
+    stopwatch = Stopwatch()
+    settings = checked(settings)
+    with stopwatch("load"):
+        graph = read(data, DataOptions.parse(settings.model_dump(include=set(DataOptions.model_fields))))
+    with stopwatch("partition"):
+        scenario = Scenario.draw(graph, settings)
+    return run_scenario(scenario, engine, stopwatch)
+
+
+def checked(settings: Settings) -> Settings:
+    """The settings as their rule wants them. A wrong strategy or output folder fails here, before a long load."""
+    if settings.members:
+        raise SettingsError("--members is for deployments: see `umbel deploy`.")
+    rule = find_rule(settings.method)
+    if settings.out:
+        check_writable(Path(settings.out))
+    return rule.simulated(settings) if isinstance(rule, TrainedRule) else settings
+
+
+def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Result:
+    graph, settings = scenario.graph, scenario.settings
+    with stopwatch("exchange"):  # From the first summary to the last site's predictions.
+        outcome, predictions = engine(scenario)
+    at_sites = Labelling.gather(scenario, predictions)
+    full_graph = _label_full_graph(scenario, outcome, stopwatch)
+
+    chosen = _score(scenario, at_sites, full_graph)
+    methods, alone = [{"name": _title(settings), **chosen}], None
+    if settings.compare:
+        with stopwatch("compare"):
+            alone = label_alone(scenario)
+            methods += [
+                {"name": "SPEAR as published", **_score_paper(scenario)},
+                {"name": "each site alone", **_score(scenario, alone, None)},
+            ]
+    seconds = {**outcome.seconds, **stopwatch.seconds}
+    seconds["compute"] = sum(
+        seconds.get(stage, 0) for stage in ("summarize", "aggregate", "train", "readout")
+    )
+    record = {
+        "settings": scenario.settings.model_dump(mode="json"),
+        "versions": versions(),
+        "data": _describe(graph),
+        **outcome.record,
+        **chosen,
+        "methods": methods,
+        "sites": site_records(scenario, at_sites, alone),
+        "sent": sent_in_words(find_rule(settings.method)),
+        "confusion": confusion(graph, full_graph, "on the full graph")
+        if settings.unseen
+        else confusion(graph, at_sites, "at their sites"),
+    }
+    columns = _columns(scenario, at_sites, full_graph)
+    record["seconds"] = seconds | {"total": stopwatch.total}
+    result = Result(record, columns, outcome)
+    if settings.out:
+        result.write(Path(settings.out).expanduser(), node_map(scenario, outcome.model))
+    return result
+
+
+def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch) -> Labelling:
+    graph, rule = scenario.graph, find_rule(scenario.settings.method)
+    if isinstance(rule, TrainedRule) and not rule.has_global_model:
+        return Labelling.gather(scenario, {})
+    unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
+    with stopwatch("readout"):
+        scores = rule.predict(outcome.model.summary, unlabelled)
+        scores.winners  # noqa: B018  (Picking them is part of the readout.)
+    return Labelling.whole(graph, Prediction.of(graph.ids, scores))
+
+
+def label_alone(scenario: Scenario) -> Labelling:
+    """A site with no label predicts nothing."""
+    method, predictions = scenario.settings.method, {}
+    for site in scenario.sites():
+        if len(site.graph.labelled(Split.TRAIN)):
+            scores = alone_scores(site.graph.for_training(), method.alpha, method.hops)
+            predictions[site.name] = Prediction.of(site.graph.ids, scores)
+    return Labelling.gather(scenario, predictions)
+
+
+def _score_paper(scenario: Scenario) -> dict[str, float | None]:
+    paper = scenario.under(**PAPER_METHOD, quorum=1)
+    outcome, predictions = run_locally(paper)
+    return _score(paper, Labelling.gather(paper, predictions), _label_full_graph(paper, outcome, Stopwatch()))
+
+
+def _score(scenario: Scenario, at_sites: Labelling, full_graph: Labelling | None) -> dict[str, float | None]:
+    if full_graph and (full_graph.winners == NO_PREDICTION).all():
+        full_graph = None
+    return score(scenario.graph, None if scenario.settings.unseen else at_sites, full_graph)
+
+
+def _title(settings: Settings) -> str:
+    if isinstance(rule := find_rule(settings.method), TrainedRule):
+        return f"{Path(settings.strategy).name}, {rule.rounds} round{'s' * (rule.rounds > 1)}"
+    privacy = f", ε = {settings.epsilon:g}" if settings.epsilon else ""
+    return f"{Path(settings.strategy).name}, {settings.readout}{privacy}"
+
+
+def _describe(graph: Graph) -> dict[str, object]:
+    return {
+        "name": graph.name,
+        "hash": data_hash(graph),
+        "nodes": graph.num_nodes,
+        "edges": graph.adjacency.nnz // (1 if graph.as_stored else 2),
+        "features": graph.space.width,
+        "classes": list(graph.classes),
+    }
+
+
+def _columns(scenario: Scenario, at_sites: Labelling, full_graph: Labelling) -> dict[str, np.ndarray]:
+    """A node that `unseen` keeps off the sites has no site, and takes its full-graph prediction."""
+    graph = scenario.graph
+    names, sites = np.array([*graph.classes, ""], object), np.full(graph.num_nodes, "", object)
+    for site, nodes in scenario.parts.items():
+        sites[nodes] = site
+    placed = at_sites.winners != NO_PREDICTION
+    return {
+        "id": graph.ids,
+        "prediction": names[np.where(placed, at_sites.winners, full_graph.winners)],
+        "confidence": np.where(placed, at_sites.confidence, full_graph.confidence),
+        "site": sites,
+        "full_graph_prediction": names[full_graph.winners],
+    }
