@@ -17,7 +17,7 @@ from umbel.datasets.arrays import from_arrays
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.reporting.tables import markdown_table
 from umbel.settings import Settings
-from umbel.simulation.benchmark.grid import Grid
+from umbel.simulation.benchmark.grid import BenchmarkGrid
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.views import node_map
 
@@ -37,7 +37,7 @@ def warm_up() -> None:
 
 def fedavg(folder: Path) -> None:
     warm_up()
-    graphs = Grid.read(TRAINING_FREE).graphs
+    graphs = BenchmarkGrid.read(TRAINING_FREE).graphs
     methods = {
         "FedAvg": {"strategy": "fedavg"},
         "default": {},
@@ -78,7 +78,7 @@ def report(folder: Path) -> None:
         run = process_time() - started
         scenario = Scenario.draw(graph, Settings.parse({"partition": partition}))
         started = process_time()
-        layout = node_map(scenario, result.outcome.model)
+        layout = node_map(scenario, result.model)
         mapping = process_time() - started
         result.write(folder, layout)
         added = mapping + seconds(lambda: umbel.report(folder))

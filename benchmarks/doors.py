@@ -15,7 +15,6 @@ from measure import UMBEL, run, write_graph
 
 import umbel
 from umbel.datasets.named import benchmark_file
-from umbel.exchange.codec import encode
 from umbel.exchange.server import Server
 from umbel.settings import Method
 from umbel.strategies import find_rule
@@ -75,7 +74,7 @@ def server_peak(sites):
     upload, server = umbel.summarize("coauthor-cs"), Server(find_rule(Method()))
     tracemalloc.start()
     for site in map(str, range(sites)):
-        server.receive(site, encode(type(upload)(site, upload.protocol, upload.content)))
+        server.receive(site, type(upload)(site, upload.protocol, upload.content).to_bytes())
     server.finish(sites)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

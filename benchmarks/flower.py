@@ -79,7 +79,7 @@ def compare(folder, environment, sites):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, private_superlink(folder := Path(scratch)) as environment:
-        write_app(folder, {})
+        write_app(folder, {}, "umbel.simulation")
         (folder / "empty").mkdir()
         (folder / "empty/pyproject.toml").write_text(EMPTY_PROJECT)
         (folder / "empty/empty.py").write_text(EMPTY_APP)

@@ -13,6 +13,13 @@ from umbel.errors import SettingsError
 File = str | os.PathLike[str]
 
 
+def as_path(value: object, name: str) -> Path:
+    """The argument `name` of a public function, which must name a file or a folder."""
+    if not isinstance(value, str | os.PathLike):
+        raise SettingsError(f"{name} must be a path, not {type(value).__name__}.")
+    return Path(value).expanduser()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write to, which replaces `path` only if the block finishes."""
@@ -32,11 +39,11 @@ def check_writable(folder: Path) -> None:
         raise SettingsError(f"Cannot write to {folder}: {nearest} is not a folder that can be written to.")
 
 
-def check_output(out: str | os.PathLike[str] | None, inputs: Iterable[object]) -> None:
+def check_output(out: File | None, inputs: Iterable[object]) -> None:
     """Refuse an output file that cannot be written, or that would replace an input."""
     if not out:
         return
-    target = Path(out)
+    target = as_path(out, "out")
     if target.is_dir():
         raise SettingsError(f"--out must name a file, and {target} is a folder.")
     check_writable(target.parent)

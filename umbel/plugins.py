@@ -5,6 +5,8 @@ import inspect
 import sys
 from collections.abc import Mapping
 from importlib import import_module, util
+from itertools import count
+from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
@@ -13,9 +15,36 @@ from umbel.errors import SettingsError
 
 T = TypeVar("T")
 
+_local: dict[str, type] = {}  # Classes that no other process could import, such as a notebook's.
+
+
+def spec_of(plugin: object) -> object:
+    """A class or a path, as the text that `find_plugin` takes. Anything else is left for settings to judge."""
+    if not isinstance(plugin, type):
+        return fspath(plugin) if isinstance(plugin, PathLike) else plugin
+    module, name = plugin.__module__, plugin.__name__
+    if module.startswith("umbel.") and vars(plugin).get("name"):
+        return vars(plugin)["name"]
+    if module != "__main__" and getattr(sys.modules.get(module), name, None) is plugin:
+        return f"{module}:{name}"
+    specs = (f"<{name}>" if number == 1 else f"<{name} {number}>" for number in count(1))
+    return next(spec for spec in specs if _local.setdefault(spec, plugin) is plugin)
+
+
+def require_importable(spec: str) -> None:
+    if spec in _local:
+        raise SettingsError(
+            f"Flower runs sites in other processes, which cannot import {spec}. "
+            "Define that class at the top level of a module of its own."
+        )
+
 
 def find_plugin(spec: str, base: type[T], built_in: Mapping[str, str], group: str) -> type[T]:
     """The subclass of `base` that `spec` names. `built_in` and the entry points of `group` give short names."""
+    if spec in _local:
+        if not issubclass(_local[spec], base):
+            raise SettingsError(f"{spec} is not a subclass of umbel's {base.__name__}.")
+        return _local[spec]
     target = built_in.get(spec, spec)
     if ":" not in target and not target.endswith(".py"):
         from importlib.metadata import entry_points

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from umbel import __version__
+from umbel.about import VERSION
 from umbel.graph import Graph
 
 LIBRARIES = ("numpy", "scipy", "sknetwork", "flwr", "torch", "torch_geometric", "transformers")
@@ -15,7 +15,7 @@ LIBRARIES = ("numpy", "scipy", "sknetwork", "flwr", "torch", "torch_geometric", 
 def versions() -> dict[str, str]:
     """Our version, Python's, and those of the numerical libraries that this process has used."""
     used = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
-    return {"umbel": __version__, "python": platform.python_version(), **used}
+    return {"umbel": VERSION, "python": platform.python_version(), **used}
 
 
 def data_hash(graph: Graph) -> str:

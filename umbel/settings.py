@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from umbel.datasets.options import DataOptions
 from umbel.graph.classes import class_key
 from umbel.options import Options
+from umbel.plugins import spec_of
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"partition": "dirichlet", "readout": "cosine", "min_class_count": 1, "as_stored": True}
@@ -36,7 +37,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class StrategyOptions(Options):
-    strategy: PathText = Field(
+    strategy: Annotated[str, BeforeValidator(spec_of)] = Field(
         "spear",
         description="spear, pooled, ridge, robust; the trained baselines fedavg, fedprox, fedproto, fedgta "
         "and gcn; or a plug-in: module:Class, a file, an entry point.",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from direct_grid import DirectGrid
 from flwr.app import Context, Message, RecordDict
 
 import umbel
@@ -12,29 +13,10 @@ from umbel.datasets.arrays import from_arrays, write_npz
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import RunError
-from umbel.flower.exchange import Address
+from umbel.flower.exchange import Address, Exchange
 from umbel.flower.messages import content, failure_of
-from umbel.flower.trained_exchange import strategy_for
+from umbel.flower.rounds import task_identity
 from umbel.settings import Method
-from umbel.simulation.local_rounds import _outside_a_run
-
-
-class DirectGrid:
-    def __init__(self, contexts):
-        self.contexts = contexts
-
-    def get_node_ids(self):
-        return list(self.contexts)
-
-    def push_messages(self, messages):
-        self.replies = []
-        for number, message in enumerate(messages):
-            message.metadata.__dict__["_message_id"] = str(number)
-            self.replies.append(app(message, self.contexts[message.metadata.dst_node_id]))
-        return [reply.metadata.reply_to_message_id for reply in self.replies]
-
-    def pull_messages(self, message_ids):
-        return self.replies
 
 
 @pytest.fixture
@@ -52,13 +34,13 @@ def contexts(graph, tmp_path):
             built[node] = Context(1, node, config, RecordDict(), {})
         return built
 
-    with _outside_a_run():
+    with task_identity():
         yield build
 
 
 def exchange(contexts, strategy):
     method = Method.parse({"strategy": strategy, "params": "rounds=4, seed=0"})
-    return strategy_for(method, {"a": Address(1), "b": Address(2)}, 2).exchange(DirectGrid(contexts), 60)
+    return Exchange(DirectGrid(app, contexts), method, {"a": Address(1), "b": Address(2)}, 2, 60).run()
 
 
 def test_a_site_refuses_to_train_unless_it_has_opted_in(contexts):
@@ -84,8 +66,8 @@ def test_a_round_that_comes_with_no_upload_before_it_meets_the_policy_too(
 
 
 def test_sites_that_opt_in_keep_their_memory_and_match_a_simulation(contexts, graph, tmp_path):
-    outcome = exchange(contexts(**{"share-extras": True}), "fedproto")
+    deployed = exchange(contexts(**{"share-extras": True}), "fedproto")
     graph = replace(graph, sites=np.repeat(np.array(["a", "b"], object), 200))
     simulated = umbel.simulate(graph, strategy="fedproto", params="rounds=4, seed=0", compare=False)
-    assert outcome.correct / outcome.tested == simulated.accuracy_at_sites > 0.7
+    assert deployed.accuracy_at_sites == simulated.accuracy_at_sites > 0.7
     assert (tmp_path / "1" / "predictions.csv").exists()

@@ -31,9 +31,7 @@ def run(graph, strategy, params="rounds=10", **options):
 
 
 def weights(result):
-    return np.concatenate(
-        [values.ravel() for _, values in sorted(result.outcome.model.summary.extras.items())]
-    )
+    return np.concatenate([values.ravel() for _, values in sorted(result.model.summary.extras.items())])
 
 
 def plugin(folder, body):
@@ -72,7 +70,7 @@ def test_the_proximal_term_holds_sites_near_the_global_weights(graph):
 
 def test_fedproto_shares_only_prototypes_and_is_pulled_towards_them(graph):
     loose, pulled = (run(graph, "fedproto", f"rounds=5, pull={pull}") for pull in (0, 1))
-    assert {name: a.shape for name, a in pulled.outcome.model.summary.extras.items()} == {
+    assert {name: a.shape for name, a in pulled.model.summary.extras.items()} == {
         "sums": (3, 64),
         "shares": (3,),
     }
@@ -172,7 +170,8 @@ def test_plain_flwr_run_trains_a_plug_in_on_fewer_nodes_than_sites(graph, tmp_pa
     write_npz(tmp_path / "graph.npz", graph)
     settings = {"data": str(tmp_path / "graph.npz"), "strategy": MEDIAN, "params": "rounds=2", "sites": 3}
     with private_superlink(tmp_path) as environment:
-        submit(write_app(tmp_path, settings | {"out": str(tmp_path / "out")}), CONNECTION, environment)
+        app = write_app(tmp_path, settings | {"out": str(tmp_path / "out")}, "umbel.simulation")
+        submit(app, CONNECTION, environment)
     record = json.loads((tmp_path / "out" / "result.json").read_text())
     assert record["confusion"] == umbel.simulate(**settings).record["confusion"]
     assert record["rounds"] == 2 and (tmp_path / "out" / "report.html").exists()

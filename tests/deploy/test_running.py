@@ -16,7 +16,6 @@ from flwr.supercore.protobuf.translation import PROTOBUF_REQUEST_TYPES
 import umbel
 from umbel import deploy
 from umbel.deploy.coordinator import Coordinator
-from umbel.exchange import codec
 from umbel.exchange.upload import Model
 
 pytestmark = pytest.mark.deployment
@@ -39,7 +38,7 @@ def stack(tmp_path_factory, cli, deal):
 
 
 def model_in(folder):
-    return codec.decode((folder / "global.model").read_bytes(), Model)
+    return Model.read(folder / "global.model")
 
 
 def test_three_sites_make_the_model_that_simulate_makes(stack, cli, tmp_path):

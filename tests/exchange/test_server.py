@@ -7,7 +7,6 @@ from literal import random_graph
 
 import umbel
 from umbel.errors import RunError
-from umbel.exchange.codec import encode
 from umbel.exchange.server import Server
 from umbel.settings import Method
 from umbel.strategies import find_rule
@@ -22,7 +21,7 @@ def uploads():
 def served(uploads, quorum=1, **method):
     server = Server(find_rule(Method.parse(method)))
     for upload in uploads:
-        server.receive(upload.site, encode(upload))
+        server.receive(upload.site, upload.to_bytes())
     return server, server.finish(quorum)
 
 
@@ -36,7 +35,7 @@ def altered(upload, **changes):
 @pytest.mark.parametrize("strategy", ["spear", "pooled", "robust"])
 def test_the_order_of_replies_changes_no_byte(strategy, uploads):
     orders = [np.random.default_rng(seed).permutation(uploads) for seed in range(5)]
-    assert len({encode(served(order, strategy=strategy)[1]) for order in orders}) == 1
+    assert len({served(order, strategy=strategy)[1].to_bytes() for order in orders}) == 1
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_an_impossible_upload_is_named_and_left_out(changes, reason, uploads):
     sent = [altered(uploads[0], **changes), *uploads[1:]]
     server, model = served(sent)
     assert reason in server.left_out["0"]
-    assert encode(model) == encode(served(uploads[1:])[1])
+    assert model.to_bytes() == served(uploads[1:])[1].to_bytes()
     with pytest.raises(RunError, match=r"6 valid uploads are needed, and there are 5.*\n  0: "):
         served(sent, quorum=6)
 

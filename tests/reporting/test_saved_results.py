@@ -59,7 +59,7 @@ def test_what_is_said_to_have_left_the_sites_is_what_the_model_counts(graph):
     result, sent = umbel.simulate(graph), Counter()
     for site in result.record["sites"]:
         sent.update({name: count for name, count in site["labels"].items() if name not in site["withheld"]})
-    model = result.outcome.model.summary
+    model = result.model.summary
     assert sent == dict(zip(model.classes, model.counts, strict=True))
     assert any(site["withheld"] for site in result.record["sites"])
 
@@ -110,8 +110,8 @@ def test_one_class_and_no_test_labels_still_make_a_report(graph, tmp_path):
 
 def test_a_deployed_run_reports_what_its_coordinator_knows(graph, tmp_path):
     result = umbel.simulate(graph, sites=3)
-    record = {key: result.record[key] for key in ("settings", "versions")} | result.outcome.record
-    result.outcome.write(tmp_path, record | {"left_out": {"<late>": "it did not answer"}})
+    record = {key: value for key, value in result.record.items() if key not in ("methods", "data", "sites")}
+    umbel.Result(record | {"left_out": {"<late>": "it did not answer"}}, result.model).write(tmp_path)
     page = umbel.report(tmp_path).read_text()
     assert "3 sites took part" in page and "&lt;late&gt;" in page and "it did not answer" in page
 

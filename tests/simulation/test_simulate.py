@@ -91,7 +91,7 @@ def test_a_plug_in_by_file_module_and_entry_point(tmp_path, monkeypatch):
 
     def prototypes(strategy, params="trim=0.3"):
         result = umbel.simulate(graph, partition="random", strategy=strategy, params=params, compare=False)
-        return result.outcome.model.summary.prototypes
+        return result.model.summary.prototypes
 
     assert np.array_equal(prototypes(file), prototypes("trimmed_mean:TrimmedMean"))
     assert np.array_equal(prototypes(file), prototypes("trimmed"))
@@ -107,7 +107,7 @@ def test_a_plug_in_that_changes_what_sites_compute(organisations):
     assert plain.accuracy_full_graph > 0.7
     np.testing.assert_equal(plain.predictions, masked.predictions)
     with pytest.raises(SettingsError, match="Name that strategy"):  # A file never chooses code to run.
-        umbel.predict(plain.outcome.model, "west")
+        umbel.predict(plain.model, "west")
 
 
 def test_a_plug_in_that_makes_a_broken_model_is_named(tmp_path):

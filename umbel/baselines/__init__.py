@@ -1,1 +1,1 @@
-"""Trained baselines, for comparison. They need the `gnn` extra, and come through the plug-in door."""
+"""Trained baselines, for comparison. They need the `gnn` extra, and are found as plug-ins are."""

@@ -8,6 +8,7 @@ from umbel.settings import Settings
 
 
 class Centralised(FedAvg):
+    name = "gcn"
     rounds: PositiveInt = 1
     epochs: PositiveInt = 200
     optimizer: Optimizer = "adam"

@@ -9,9 +9,10 @@ from flwr.serverapp import strategy as flower
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from umbel.baselines.gcn import Gcn, Optimizer, Penalty, Schedule, initial_weights
-from umbel.flower.trained import Arrays, TrainedRule
+from umbel.flower.trained import TrainedRule
 from umbel.graph import Graph
 from umbel.readout.scores import Scores
+from umbel.strategies.base import Arrays
 from umbel.summary import Summary
 
 WEIGHTS = ("weight1", "bias1", "weight2", "bias2")
@@ -23,6 +24,7 @@ _networks: WeakKeyDictionary[Graph, Gcn] = WeakKeyDictionary()  # So that a site
 class FedAvg(TrainedRule):
     """Each site keeps its optimizer's state between rounds. Override `strategy` to use another of Flower's."""
 
+    name = "fedavg"
     epochs: PositiveInt = 3
     hidden: PositiveInt = 64
     optimizer: Optimizer = "sgd"

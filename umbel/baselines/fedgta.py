@@ -16,16 +16,17 @@ from pydantic import Field
 from scipy import special
 
 from umbel.baselines.fedavg import ANY_NUMBER, WEIGHTS, FedAvg, network
-from umbel.flower.trained import Arrays
-from umbel.flower.training import as_record, from_record
+from umbel.flower.messages import as_record, from_record
 from umbel.graph import Graph
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
+from umbel.strategies.base import Arrays
 
 ALPHA, HOPS, ORDERS = 0.5, 5, 10
 
 
 class FedGta(FedAvg):
+    name = "fedgta"
     threshold: Annotated[float, Field(ge=-1, le=1)] = 0.1  # The cosine above which two sites are alike.
     personal: bool = True
 

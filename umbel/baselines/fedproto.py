@@ -13,16 +13,17 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from umbel.baselines.fedavg import FedAvg, network, weights_in
 from umbel.baselines.gcn import Optimizer, Tensor, torch
 from umbel.errors import SettingsError
-from umbel.flower.trained import Arrays
 from umbel.graph import Graph
 from umbel.readout.scores import Scores
 from umbel.settings import Settings
+from umbel.strategies.base import Arrays
 from umbel.summary import Summary
 
 
 class FedProto(FedAvg):
     """Sites send class sums and counts over their number of labels. FedAvg's mean of those gives the prototypes."""
 
+    name = "fedproto"
     pull: NonNegativeFloat = 1.0  # λ
     optimizer: Optimizer = "adam"
     rate: PositiveFloat = 0.01

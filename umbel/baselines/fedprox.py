@@ -8,11 +8,12 @@ from pydantic import PositiveFloat
 
 from umbel.baselines.fedavg import ANY_NUMBER, FedAvg
 from umbel.baselines.gcn import Tensor, torch
-from umbel.flower.trained import Arrays
 from umbel.graph import Graph
+from umbel.strategies.base import Arrays
 
 
 class FedProx(FedAvg):
+    name = "fedprox"
     mu: PositiveFloat = 0.01
 
     def strategy(self) -> flower.Strategy:

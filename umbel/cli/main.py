@@ -9,7 +9,7 @@ from importlib import import_module
 
 import click
 
-from umbel import __version__
+from umbel.about import VERSION
 from umbel.errors import UmbelError
 
 # Each lives in `umbel.cli.<name>`, as a Typer `app`.
@@ -46,7 +46,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, prog_name="umbel")
+@click.version_option(VERSION, prog_name="umbel")
 def umbel() -> None:
     """Label a graph that is split over sites, in one exchange and with no training."""
 

@@ -4,13 +4,13 @@ import logging
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from umbel.datasets.arrays import from_arrays, pyg_arrays, read_npz
 from umbel.datasets.named import NAMES, benchmark_file, benchmark_name
-from umbel.datasets.options import DataOptions
+from umbel.datasets.options import DataKeywords, DataOptions
 from umbel.datasets.synthetic import synthetic_graph
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace, Graph
@@ -18,7 +18,7 @@ from umbel.graph import FeatureSpace, Graph
 log = logging.getLogger(__name__)
 
 
-def load(data: Any, **options: Any) -> Graph:
+def load(data: object, **options: Unpack[DataKeywords]) -> Graph:
     """Read a graph from a benchmark's name, a file, a folder or an object. See `DataOptions`."""
     return read(data, DataOptions.parse(options))
 

@@ -1,6 +1,6 @@
 """The options that say how to read a graph."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypedDict
 
 from pydantic import Field
 
@@ -25,3 +25,17 @@ class DataOptions(Options):
         None, description="Accept edges to nodes that the node table lacks: skip the edges, or add the nodes."
     )
     as_stored: bool = Field(False, description="Keep edge directions, duplicates and self-loops.")
+
+
+class DataKeywords(TypedDict, total=False):
+    """`DataOptions`, as an editor and a type checker see them."""
+
+    nodes: str | None
+    edges: str | None
+    id: str | None
+    label: str | None
+    text: str | None
+    features: str | None
+    decimal: Literal["point", "comma"] | None
+    unknown_nodes: Literal["skip", "add"] | None
+    as_stored: bool

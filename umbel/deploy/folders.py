@@ -11,7 +11,7 @@ import tomli_w
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-import umbel
+from umbel.about import PACKAGE, VERSION
 from umbel.deploy.coordinator import ROSTER_FILE, SETTINGS_FILE, Coordinator
 from umbel.deploy.credentials import write_certificates
 from umbel.files import atomic
@@ -104,7 +104,7 @@ def _hand_over(folder: Path) -> None:
 
 def _write_image(folder: Path) -> None:
     """A build context: the package, and the versions of the libraries that are installed beside it here."""
-    package = Path(umbel.__file__).parent
+    package = PACKAGE
     for source in (*package.rglob("*.py"), *TEMPLATES.iterdir()):
         target = folder / "umbel" / source.relative_to(package)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +115,7 @@ def _write_image(folder: Path) -> None:
         need.extras -= {"simulation"}  # A deployment has no use for Ray.
     project = {
         "name": "umbel",
-        "version": umbel.__version__,
+        "version": VERSION,
         "dependencies": list(map(str, needs)),
         "scripts": {"umbel": "umbel.cli.main:main"},
     }

@@ -17,7 +17,7 @@ from umbel.deploy.control import Control
 from umbel.deploy.coordinator import Coordinator
 from umbel.deploy.membership import File, status, sync
 from umbel.errors import RunError, SettingsError
-from umbel.exchange.outcome import MODEL_FILE, RESULT_FILE
+from umbel.exchange.result import MODEL_FILE, RESULT_FILE
 from umbel.files import atomic, check_writable
 from umbel.flower.launch import submit, write_app
 from umbel.flower.run_config import to_run_config

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from umbel.exchange import codec
 from umbel.exchange.codec import naming
 from umbel.exchange.privacy.noise import noise_scale
-from umbel.exchange.upload import Model, Protocol, Upload
-from umbel.files import File
+from umbel.exchange.protocol import UploadProtocol
+from umbel.exchange.upload import Model, Upload, decode
+from umbel.files import File, as_path
 from umbel.readout.receipts import RECEIPTS
 from umbel.summary import Summary
 
@@ -27,7 +27,7 @@ class Disclosure:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return codec.named_arrays(self.item.content if isinstance(self.item, Upload) else self.item.summary)
+        return self.item.arrays
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
@@ -60,13 +60,13 @@ class Disclosure:
 def inspect(file: Upload | Model | File) -> Disclosure:
     """Say exactly what an upload or a model would tell whoever reads it."""
     if isinstance(file, Upload | Model):
-        return Disclosure(file, len(codec.encode(file)))
+        return Disclosure(file, len(file.to_bytes()))
     with naming(file):
-        data = codec.read_bytes(Path(file))
-        return Disclosure(codec.decode_either(data), len(data))
+        data = codec.read_bytes(as_path(file, "file"))
+        return Disclosure(decode(data), len(data))
 
 
-def _summary_lines(summary: Summary, protocol: Protocol) -> Iterator[str]:
+def _summary_lines(summary: Summary, protocol: UploadProtocol) -> Iterator[str]:
     recipe, exact = protocol.recipe, not protocol.recipe.epsilon
     if not summary.classes:
         yield "It names no class: the site has no labels, or too few of each class."
@@ -102,7 +102,7 @@ def _protection_lines(item: Upload | Model) -> Iterator[str]:
         yield "It has no noise and no mask, so no formal privacy guarantee."
 
 
-def _settings_lines(protocol: Protocol, everything: bool) -> Iterator[str]:
+def _settings_lines(protocol: UploadProtocol, everything: bool) -> Iterator[str]:
     recipe, space = protocol.recipe, protocol.space
     yield ""
     edges = "as stored" if protocol.as_stored else "undirected"

@@ -2,23 +2,24 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
 
 from umbel.errors import RunError, UploadError
-from umbel.exchange.codec import decode, named_arrays
-from umbel.exchange.outcome import Outcome
+from umbel.exchange.checks import check_summary, check_upload
 from umbel.exchange.privacy.noise import noise_scale
+from umbel.exchange.protocol import UploadProtocol
+from umbel.exchange.result import Result
 from umbel.exchange.sketches import Sketches
 from umbel.exchange.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
-from umbel.exchange.upload import Model, Protocol, Upload, check_summary, check_upload, defined_by
+from umbel.exchange.upload import Model, Tally, Upload, named_arrays
 from umbel.graph.classes import class_key
 from umbel.readout.receipts import RECEIPTS, SLOTS, as_filter, receipts
 from umbel.stopwatch import Stopwatch
-from umbel.strategies import AdditiveRule, Rule
+from umbel.strategies import Rule
 from umbel.summary import Summary
 
 log = logging.getLogger(__name__)
@@ -44,15 +45,17 @@ class Server:
         self.rule = rule
         self.upload_bytes: dict[str, int] = {}
         self.left_out: dict[str, str] = {}  # The reason, by site.
-        self.flagged: list[str] = []
+        self.flagged: list[str] = []  # Sites that disagree sharply with their peers.
+        self.download_bytes = 0
+        self.rounds = 0  # Of training, after the upload.
         self.stopwatch = Stopwatch()
-        self._groups: dict[tuple[Protocol, object], Group] = defaultdict(Group)
+        self._groups: dict[tuple[UploadProtocol, object], Group] = defaultdict(Group)
 
     def receive(self, site: str, data: bytes) -> None:
         """Take the bytes that `site` sent. A bad upload is noted in `left_out`."""
         self.upload_bytes[site] = len(data)
         try:
-            upload = decode(data, Upload)
+            upload = Upload.from_bytes(data)
             if upload.site != site:
                 raise UploadError(f"it is in the name of another site, {upload.site[:80]!r}")
             self.add(upload)
@@ -61,11 +64,11 @@ class Server:
 
     def add(self, upload: Upload) -> None:
         """Fold in an upload, or raise `UploadError` and change nothing."""
-        check_upload(upload, self.rule)
+        check_upload(upload.site, upload.protocol, upload.content, self.rule)
         content = upload.content
         with self.stopwatch("aggregate"):
             terms = content
-            if isinstance(content, Summary) and isinstance(self.rule, AdditiveRule):
+            if isinstance(content, Summary) and self.rule.additive:
                 terms = Totals.of(content.classes, self.rule.terms(content), content.extras)
             group = self._groups[upload.protocol, _layout(terms)]
             if isinstance(terms, Totals):
@@ -90,7 +93,7 @@ class Server:
         for names in (sorted(names) for names in group.spellings.values() if len(names) > 1):
             log.warning("Treating %s as one class.", " and ".join(map(repr, names)))
         with self.stopwatch("aggregate"):
-            if isinstance(self.rule, AdditiveRule):
+            if self.rule.additive:
                 summary = self._solve(self.rule, protocol, group, classes)
             else:
                 summary = self.rule.aggregate([group.summaries[site] for site in sorted(group.sites)])
@@ -104,15 +107,29 @@ class Server:
         for site in self.flagged:
             log.warning("Site %r disagrees sharply with its peers. Check its labels, or use 'robust'.", site)
         strategy = self.rule.method.strategy
-        return Model(
-            protocol, strategy, defined_by(self.rule, "predict"), tuple(sorted(group.sites)), summary
-        )
+        return Model(protocol, strategy, self.rule.model_format, tuple(sorted(group.sites)), summary)
 
-    def outcome(self, model: Model, download_bytes: int, tested: int, correct: int) -> Outcome:
-        sizes, seconds = dict(sorted(self.upload_bytes.items())), dict(self.stopwatch.seconds)
-        return Outcome(model, self.left_out, self.flagged, sizes, download_bytes, tested, correct, seconds)
+    def result(self, model: Model, tallies: Sequence[Tally]) -> Result:
+        """What the coordinator knows when the exchange is over."""
+        tested, correct = sum(tally.tested for tally in tallies), sum(tally.correct for tally in tallies)
+        record = {
+            "accuracy_at_sites": correct / tested if tested else None,
+            "accuracy_full_graph": None,
+            "upload_bytes": sum(self.upload_bytes.values()),
+            "llm_calls": 0,
+            "took_part": list(model.sites),
+            "left_out": self.left_out,
+            "flagged": self.flagged,
+            "upload_bytes_by_site": dict(sorted(self.upload_bytes.items())),
+            "download_bytes": self.download_bytes,
+            "tested": tested,
+            "correct": correct,
+            "seconds": dict(self.stopwatch.seconds),
+            "rounds": self.rounds or 1,
+        }
+        return Result(record, model)
 
-    def _largest_group(self, quorum: int) -> tuple[Protocol, Group]:
+    def _largest_group(self, quorum: int) -> tuple[UploadProtocol, Group]:
         ranked = sorted(self._groups.items(), key=lambda item: (-len(item[1].sites), min(item[1].sites)))
         for (other, _), group in ranked[1:]:
             (protocol, _), largest = ranked[0]
@@ -133,9 +150,7 @@ class Server:
             log.warning("Left out:%s", why)
         return ranked[0][0][0], ranked[0][1]
 
-    def _solve(
-        self, rule: AdditiveRule, protocol: Protocol, group: Group, classes: tuple[str, ...]
-    ) -> Summary:
+    def _solve(self, rule: Rule, protocol: UploadProtocol, group: Group, classes: tuple[str, ...]) -> Summary:
         if group.reach >= LARGEST:
             raise RunError("The sites' values are so large that their sum would overflow.")
         total = group.totals.result(classes)

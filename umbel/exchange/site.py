@@ -13,16 +13,16 @@ import numpy as np
 from umbel.errors import PolicyError, SettingsError
 from umbel.exchange.privacy.noise import add_noise, noise_multiplier, noise_scale
 from umbel.exchange.privacy.policy import USUAL_EPSILON_LIMIT, Policy
+from umbel.exchange.protocol import Recipe, UploadProtocol
 from umbel.exchange.totals import Totals
-from umbel.exchange.upload import Protocol, Recipe, Tally, Upload
+from umbel.exchange.upload import Tally, Upload
 from umbel.files import home
-from umbel.flower.trained import TrainedRule
 from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import class_key, match_classes
 from umbel.readout.receipts import RECEIPTS, receipts
 from umbel.readout.scores import Prediction
 from umbel.settings import Method
-from umbel.strategies import AdditiveRule, Rule
+from umbel.strategies import Rule
 from umbel.summary import Summary, held_classes
 
 if TYPE_CHECKING:  # The cryptography library is loaded only where masks are used.
@@ -60,9 +60,7 @@ class Site:
 
     def summarize(self, rule: Rule) -> Upload:
         method = rule.method
-        self._allow(method)
-        if isinstance(rule, TrainedRule):
-            self._allow_training(method)
+        self._allow_rule(rule)
         summary = rule.summarize(self._shareable(method))
         if summary.extras and not (self.policy.share_extras or method.masked):
             raise PolicyError(
@@ -71,19 +69,18 @@ class Site:
             )
         if self.tamper:
             summary = self.tamper(summary)
-        protocol = Protocol(Recipe.of(rule), self.graph.space, self.graph.as_stored)
+        protocol = UploadProtocol(Recipe.of(rule), self.graph.space, self.graph.as_stored)
         if not (method.masked or method.epsilon):
             return Upload(self.name, protocol, summary)
         if self.keys:
             protocol = replace(
                 protocol, roster=tuple(sorted(self.keys.roster)), roster_fingerprint=self.keys.fingerprint
             )
-        assert isinstance(rule, AdditiveRule)
         return Upload(self.name, protocol, self._protect(summary, rule, protocol))
 
-    def for_rounds(self, rule: TrainedRule, classes: tuple[str, ...]) -> Graph:
+    def for_rounds(self, rule: Rule, classes: tuple[str, ...]) -> Graph:
         """The graph that a round may train on, with its labels numbered as in `classes`."""
-        self._allow_training(rule.method)
+        self._allow_rule(rule)
         graph = self._shareable(rule.method)
         labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
         return replace(graph, labels=labels, classes=classes)
@@ -109,11 +106,11 @@ class Site:
         if method.epsilon and any(kind == "structure" for _, kind in self.graph.space.columns):
             raise PolicyError("--epsilon needs features that belong to the nodes; these are made from edges.")
 
-    def _allow_training(self, method: Method) -> None:
-        self._allow(method)
-        if not self.policy.share_extras:
+    def _allow_rule(self, rule: Rule) -> None:
+        self._allow(rule.method)
+        if not (rule.one_shot or self.policy.share_extras):
             raise PolicyError(
-                f"'{method.strategy}' sends what it trains, round after round, which can expose single nodes. "
+                f"'{rule.method.strategy}' sends what it trains, round after round, which can expose single nodes. "
                 "Opt in with share-extras."
             )
 
@@ -132,7 +129,7 @@ class Site:
             graph, labels=np.where(np.append(shared, False)[graph.labels], graph.labels, UNLABELLED)
         )
 
-    def _protect(self, summary: Summary, rule: AdditiveRule, protocol: Protocol) -> Totals:
+    def _protect(self, summary: Summary, rule: Rule, protocol: UploadProtocol) -> Totals:
         """The site's terms over the public classes, with noise, masks or both."""
         method, sharers = rule.method, len(protocol.roster) or 1
         if not method.classes:

@@ -1,95 +1,109 @@
 """Everything that leaves a site, and the model that comes back. Nothing else crosses."""
 
-from dataclasses import asdict, dataclass
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from umbel.errors import UploadError
+from umbel.exchange import codec
+from umbel.exchange.checks import check_summary
+from umbel.exchange.protocol import UploadProtocol
 from umbel.exchange.totals import Totals
-from umbel.graph import FeatureSpace
-from umbel.graph.classes import class_key
-from umbel.strategies import Rule
+from umbel.files import File, as_path, atomic
 from umbel.summary import Summary
 
-# The built-in strategies that a file can call for, by the class that it names.
-STRATEGY_OF = {"Ridge": "ridge", "Pooled": "pooled"}
-MOST_CLASSES = 10_000
-MOST_LABELS = 100_000_000  # At one site.
+EXTRA = "extra/"
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """The settings that shape an upload. Those that only shape masked or noisy ones are otherwise empty."""
+class Header:
+    kind: Literal["upload", "model"]
+    sites: tuple[str, ...]
+    classes: tuple[str, ...]
+    protocol: UploadProtocol
+    strategy: str = ""
+    predictor: str = ""
 
-    summary: str  # "prototypes", or the name of the class that computes something else.
-    params: str
-    alpha: float
-    hops: int
-    epsilon: float | None = None
-    delta: float | None = None
-    classes: tuple[str, ...] = ()
-    terms: str = ""  # The name of the class whose terms are masked.
-    gamma: float | None = None
-    round: str = ""
+
+class Stored:
+    """Converts to and from bytes and files. Bad ones raise `UploadError`."""
+
+    def _parts(self) -> tuple[Header, Summary | Totals]:
+        raise NotImplementedError
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Every number in it, under its stored name."""
+        return named_arrays(self._parts()[1])
+
+    def to_bytes(self) -> bytes:
+        return codec.pack(json.dumps(asdict(self._parts()[0])), self.arrays)
 
     @classmethod
-    def of(cls, rule: Rule) -> "Recipe":
-        method, author = rule.method, defined_by(rule, "summarize")
-        return cls(
-            summary=author or "prototypes",
-            params=method.params if author else "",
-            alpha=method.alpha,
-            hops=method.hops,
-            epsilon=method.epsilon,
-            delta=method.delta if method.epsilon else None,
-            classes=tuple(map(class_key, method.classes)) if method.masked or method.epsilon else (),
-            terms=defined_by(rule, "terms") if method.masked else "",
-            gamma=method.gamma if method.masked else None,
-            round=method.round if method.masked else "",
-        )
+    def from_bytes(cls, data: bytes) -> Self:
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise UploadError(f"from_bytes takes bytes, not {type(data).__name__}.")
+        if not isinstance(item := decode(bytes(data)), cls):
+            raise UploadError(
+                "it is a model, not an upload" if cls is Upload else "it is an upload, not a model"
+            )
+        return item
 
-    def difference(self, other: "Recipe") -> str:
-        """How `other` differs from this recipe, in words; empty if it does not."""
-        mine, theirs = asdict(self), asdict(other)
-        found = [
-            f"its {key} is {theirs[key]!r}, not {mine[key]!r}" for key in mine if mine[key] != theirs[key]
-        ]
-        return "; ".join(found)
+    def write(self, path: File) -> None:
+        """The file appears whole or not at all."""
+        with atomic(as_path(path, "path")) as scratch:
+            scratch.write_bytes(self.to_bytes())
 
-
-@dataclass(frozen=True)
-class Protocol:
-    """All that uploads must have in common to be combined."""
-
-    recipe: Recipe
-    space: FeatureSpace
-    as_stored: bool
-    roster: tuple[str, ...] = ()  # The sites whose masks cancel together,
-    roster_fingerprint: str = ""  # and a digest of their keys.
-
-    def difference(self, other: "Protocol") -> str:
-        found = [self.recipe.difference(other.recipe), self.space.difference(other.space)]
-        if other.as_stored != self.as_stored:
-            found.append(f"its edges are {'as stored' if other.as_stored else 'undirected'}")
-        if (other.roster, other.roster_fingerprint) != (self.roster, self.roster_fingerprint):
-            found.append("its roster of masking keys differs")
-        return "; ".join(filter(None, found))
+    @classmethod
+    def read(cls, path: File) -> Self:
+        with codec.naming(path):
+            return cls.from_bytes(codec.read_bytes(as_path(path, "path")))
 
 
 @dataclass(frozen=True, eq=False)
-class Upload:
+class Upload(Stored):
+    """All that one site sends."""
+
     site: str
-    protocol: Protocol
+    protocol: UploadProtocol
     content: Summary | Totals  # Totals if it is masked or noisy.
 
+    @property
+    def fingerprint(self) -> str:
+        """A digest of everything but the site's name."""
+        return hashlib.sha256(replace(self, site="").to_bytes()).hexdigest()
+
+    def _parts(self) -> tuple[Header, Summary | Totals]:
+        return Header("upload", (self.site,), self.content.classes, self.protocol), self.content
+
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    protocol: Protocol
+class Model(Stored):
+    """The global model, which the server makes from the uploads and sends back."""
+
+    protocol: UploadProtocol
     strategy: str
-    predictor: str  # The name of the class whose own `predict` the model needs, if any.
+    predictor: str  # The rule's `model_format`.
     sites: tuple[str, ...]
     summary: Summary
+
+    def with_extras(self, extras: dict[str, np.ndarray]) -> Self:
+        return (
+            replace(self, summary=replace(self.summary, extras={**self.summary.extras, **extras}))
+            if extras
+            else self
+        )
+
+    def _parts(self) -> tuple[Header, Summary]:
+        header = Header(
+            "model", self.sites, self.summary.classes, self.protocol, self.strategy, self.predictor
+        )
+        return header, self.summary
 
 
 @dataclass(frozen=True)
@@ -100,57 +114,37 @@ class Tally:
     correct: int
 
 
-def defined_by(rule: Rule, step: str) -> str:
-    """The name of the class that gives `rule` this step; empty if it is the standard one."""
-    owner = next(ancestor for ancestor in type(rule).__mro__ if step in vars(ancestor))
-    return "" if owner is Rule else owner.__name__
+def decode(data: bytes) -> Upload | Model:
+    header, arrays = codec.unpack(data)
+    try:
+        return _build(_header_parser().validate_json(header), arrays)
+    except (ValueError, KeyError):
+        raise UploadError("its header or arrays do not follow the format") from None
 
 
-def check_summary(summary: Summary, *, exact_counts: bool = True) -> None:
-    """Insist on what every rule assumes: matching shapes, finite values and possible counts."""
-    _check_classes(summary.classes, summary.prototypes)
-    if summary.counts.shape != (len(summary.classes),):
-        raise UploadError(f"it has {len(summary.classes)} classes but counts of shape {summary.counts.shape}")
-    for name, values in {
-        "counts": summary.counts,
-        "prototypes": summary.prototypes,
-        **summary.extras,
-    }.items():
-        if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-            raise UploadError(f"its array '{name}' holds something other than finite numbers")
-    counts = summary.counts.astype(float)
-    if exact_counts and ((counts < 1).any() or (counts % 1).any() or counts.sum() > MOST_LABELS):
-        raise UploadError(f"its counts are not whole numbers from 1 that total {MOST_LABELS:,} at most")
+def named_arrays(content: Summary | Totals) -> dict[str, np.ndarray]:
+    extras = {EXTRA + name: values for name, values in content.extras.items()}
+    if isinstance(content, Totals):
+        return {"totals": content.table, **extras}
+    return {"counts": content.counts, "prototypes": content.prototypes, **extras}
 
 
-def check_upload(upload: Upload, rule: Rule) -> None:
-    """Raise `UploadError` unless an honest site, running `rule`, could have sent this."""
-    recipe, content, expected = upload.protocol.recipe, upload.content, Recipe.of(rule)
-    if recipe != expected:
-        raise UploadError(expected.difference(recipe))
-    if isinstance(content, Totals) != bool(recipe.classes) or bool(upload.protocol.roster) != bool(
-        recipe.terms
-    ):
-        raise UploadError("it is not masked or noisy in the way that its settings say")
-    if isinstance(content, Summary):
-        check_summary(content)
-        rule.check(content, upload.protocol.space.width)
-        return
-    _check_classes(content.classes, content.table)
-    if any(values.dtype != np.int64 for values in (content.table, *content.extras.values())):
-        raise UploadError("its sums are not 64-bit integers")
-    if tuple(map(class_key, content.classes)) != recipe.classes:
-        raise UploadError("its rows are not those of the public class list")
-    if recipe.epsilon and content.table.shape[1] != 1 + upload.protocol.space.width:
-        raise UploadError(f"its sums do not have {upload.protocol.space.width} features")
-    if upload.protocol.roster and upload.site not in upload.protocol.roster:
-        raise UploadError("its site is not on the roster")
+def _build(header: Header, arrays: dict[str, np.ndarray]) -> Upload | Model:
+    extras = {name.removeprefix(EXTRA): values for name, values in arrays.items() if name.startswith(EXTRA)}
+    content: Summary | Totals
+    if header.kind == "upload" and "totals" in arrays:
+        content = Totals(header.classes, arrays["totals"], extras)
+    else:
+        content = Summary(header.classes, arrays["counts"], arrays["prototypes"], extras)
+        check_summary(content, exact_counts=header.kind == "upload")
+    if named_arrays(content).keys() != arrays.keys():
+        raise ValueError("unexpected arrays")
+    if header.kind == "model" and isinstance(content, Summary):
+        return Model(header.protocol, header.strategy, header.predictor, header.sites, content)
+    (site,) = header.sites
+    return Upload(site, header.protocol, content)
 
 
-def _check_classes(classes: tuple[str, ...], rows: np.ndarray) -> None:
-    if len(classes) > MOST_CLASSES:
-        raise UploadError(f"it has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}")
-    if len(set(map(class_key, classes)) - {""}) < len(classes):
-        raise UploadError("a class has no name, or is listed twice")
-    if rows.ndim != 2 or len(rows) != len(classes):
-        raise UploadError(f"it has {len(classes)} classes but an array of shape {rows.shape}")
+@cache
+def _header_parser() -> TypeAdapter[Header]:
+    return TypeAdapter(Header)

@@ -43,17 +43,6 @@ class Dispatcher(Grid):
             if not replies:
                 time.sleep(POLL_SECONDS)
 
-    def simulated_nodes(self, timeout: float) -> list[int]:
-        """A simulation's nodes, which are still registering when its ServerApp starts."""
-        deadline, seen = time.monotonic() + timeout, list[int]()
-        while time.monotonic() < deadline:
-            nodes = sorted(self.get_node_ids())
-            if nodes and nodes == seen:
-                return nodes
-            seen = nodes
-            time.sleep(POLL_SECONDS)
-        raise RunError(f"No Flower node appeared within {timeout:g} seconds.")
-
     def get_node_ids(self) -> Iterable[int]:
         return self._grid.get_node_ids()
 
@@ -72,3 +61,16 @@ class Dispatcher(Grid):
     @property
     def run(self) -> Any:
         return self._grid.run
+
+
+def wait_for_nodes(grid: Grid, timeout: float, fewest: int = 1, settle: float = POLL_SECONDS) -> list[int]:
+    """The nodes, once none has come or gone for `settle` seconds. Some register after a ServerApp starts."""
+    deadline, seen = time.monotonic() + timeout, sorted(grid.get_node_ids())
+    while True:
+        time.sleep(settle)
+        nodes, late = sorted(grid.get_node_ids()), time.monotonic() > deadline
+        if len(nodes) >= fewest and (nodes == seen or late):
+            return nodes
+        if late:
+            raise RunError(f"Flower had {len(nodes)} of the {fewest} nodes needed after {timeout:g} seconds.")
+        seen = nodes

@@ -1,19 +1,20 @@
-"""SPEAR as a Flower strategy: one upload from each site, then the model goes back."""
+"""The server's trips to the sites over Flower: for their uploads, for any rounds, and with the model."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import cast
+from functools import partial
+from typing import Any
 
-from flwr.app import ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord
+from flwr.app import ArrayRecord, Message, MessageType, RecordDict
 from flwr.serverapp import Grid
-from flwr.serverapp.strategy import Strategy
 
 from umbel.errors import RunError, UploadError
-from umbel.exchange.codec import encode
-from umbel.exchange.outcome import Outcome
+from umbel.exchange.result import Result
+from umbel.exchange.rounds import Rounds
 from umbel.exchange.server import Server, reasons
-from umbel.exchange.upload import Model
+from umbel.exchange.upload import Model, Tally
 from umbel.flower.dispatcher import Dispatcher
 from umbel.flower.messages import arrays_of, as_arrays, config_of, content, failure_of, from_arrays
 from umbel.graph.classes import class_key
@@ -21,8 +22,6 @@ from umbel.settings import Method
 from umbel.strategies import find_rule
 
 log = logging.getLogger(__name__)
-
-TALLY = ("tested", "correct")
 
 
 @dataclass(frozen=True)
@@ -33,94 +32,96 @@ class Address:
     part: str = ""
 
 
-class Spear(Strategy):
-    """Combines prototypes by reliability-adaptive shrinkage, or by the other rule that `method` names.
+class Exchange:
+    """One run of any rule. Flower's train messages fetch the uploads, and its evaluate messages deliver the model.
 
-    Flower's train step carries the uploads. Its evaluate step carries the model to the sites, which
-    label their own nodes and return a tally.
+    Each trip to the sites may take `deadline` seconds.
     """
 
-    def __init__(self, method: Method, sites: Mapping[str, Address], quorum: int) -> None:
-        self.method, self.sites, self.quorum = method, sites, quorum
+    def __init__(
+        self, grid: Grid, method: Method, sites: Mapping[str, Address], quorum: int, deadline: float
+    ) -> None:
+        if method.masked and not method.round:
+            method = method.model_copy(update={"round": os.urandom(16).hex()})
+        self.grid, self.method, self.sites = Dispatcher(grid), method, sites
+        self.quorum, self.deadline = quorum, deadline
         self.server = Server(find_rule(method))
-        self.model: Model | None = None
-        self._asked = list(sites)
-        self._download_bytes = 0
+        self._simulated = any(address.part for address in sites.values())
 
-    def exchange(self, grid: Grid, deadline: float) -> Outcome:
-        """Run the one round. Each trip to the sites may take `deadline` seconds."""
-        grid = Dispatcher(grid)
-        if self.method.masked and not self.method.classes:
-            self._agree_on_classes(grid, deadline)
-        totals = self.start(grid, ArrayRecord(), num_rounds=1, timeout=deadline).evaluate_metrics_clientapp[1]
-        assert self.model
-        tested, correct = (cast(int, totals[key]) for key in TALLY)
-        return self.server.outcome(self.model, self._download_bytes, tested, correct)
+    def run(self) -> Result:
+        self.agree_on_classes()
+        model = self.take_uploads(self._send(self.upload_requests()))
+        model = Rounds(self.server, model, partial(self._round, model), self.quorum).run()
+        return self.take_tallies(model, self._send(self.model_requests(model)))
 
-    def configure_train(
-        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
-    ) -> Iterable[Message]:
-        return self._requests(MessageType.TRAIN)
-
-    def aggregate_train(
-        self, server_round: int, replies: Iterable[Message]
-    ) -> tuple[ArrayRecord, MetricRecord]:
-        for site, reply in self._answers(replies, self.server.left_out):
-            try:
-                self.server.receive(site, from_arrays(arrays_of(reply)))
-            except UploadError as error:
-                self.server.left_out[site] = str(error)
-            if self.sites[site].part:
-                self.server.stopwatch.seconds["summarize"] += config_of(reply)["seconds"]
-        self.model = self.server.finish(self.quorum)
-        return as_arrays(encode(self.model)), MetricRecord({"sites": len(self.model.sites)})
-
-    def configure_evaluate(
-        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
-    ) -> Iterable[Message]:
-        # A simulation labels every node. A deployment shares the model only with those who made it.
-        self._asked = [
-            site for site in self._asked if self.sites[site].part or site not in self.server.left_out
-        ]
-        self._download_bytes = len(from_arrays(arrays)) * len(self._asked)
-        return self._requests(MessageType.EVALUATE, arrays)
-
-    def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord:
-        failed: dict[str, str] = {}
-        tested = correct = 0
-        for site, reply in self._answers(replies, failed):
-            match [config_of(reply).get(key, 0) for key in TALLY]:
-                case [int(asked), int(right)] if 0 <= right <= asked:
-                    tested, correct = tested + asked, correct + right
-                case _:
-                    failed[site] = "its tally is impossible"
-        simulated = any(address.part for address in self.sites.values())
-        if failed and (simulated or len(self._asked) - len(failed) < self.quorum):
-            raise RunError(f"Some sites did not label their nodes:{reasons(failed)}")
-        self.server.left_out |= {site: f"it uploaded, but then {why}" for site, why in failed.items()}
-        return MetricRecord({"tested": tested, "correct": correct})
-
-    def summary(self) -> None:
-        log.info(
-            "'%s' over %d sites, of which %d are needed.", self.method.strategy, len(self.sites), self.quorum
-        )
-
-    def _agree_on_classes(self, grid: Grid, deadline: float) -> None:
+    def agree_on_classes(self) -> None:
         """Masked uploads must all have the same rows, so first ask for the names that a plain one would show."""
-        failed: dict[str, str] = {}
-        names: set[str] = set()
-        replies = grid.send_and_receive(self._requests(MessageType.QUERY), timeout=deadline)
-        for _, reply in self._answers(replies, failed):
-            names.update(map(str, config_of(reply).get("classes", [])))
-        if failed:
-            raise RunError(f"Masks cancel only if every site takes part. Left out:{reasons(failed)}")
+        if not self.method.masked or self.method.classes:
+            return
+        names = {str(name) for answer in self.query().values() for name in answer.get("classes", [])}
         if not names:
             raise RunError("No site has as many training labels of one class as its min-class-count.")
         classes = {class_key(name): name for name in sorted(names, reverse=True)}
         self.method = Method.parse(self.method.model_dump() | {"classes": list(classes.values())})
         self.server = Server(find_rule(self.method))
 
-    def _requests(self, kind: str, arrays: ArrayRecord | None = None) -> list[Message]:
+    def query(self) -> dict[str, Mapping[str, Any]]:
+        """Before a masked upload: each site's name on the roster, and the classes that it offers."""
+        failed: dict[str, str] = {}
+        replies = self._send(self._requests(MessageType.QUERY, self.sites))
+        answers = {site: config_of(reply) for site, reply in self._answers(self.sites, replies, failed)}
+        if failed:
+            raise RunError(f"Masks cancel only if every site takes part. Left out:{reasons(failed)}")
+        return answers
+
+    def upload_requests(self) -> list[Message]:
+        return self._requests(MessageType.TRAIN, self.sites)
+
+    def take_uploads(self, replies: Iterable[Message]) -> Model:
+        for site, reply in self._answers(self.sites, replies, self.server.left_out):
+            try:
+                self.server.receive(site, from_arrays(arrays_of(reply)))
+            except UploadError as error:
+                self.server.left_out[site] = str(error)
+            if self._simulated:
+                self.server.stopwatch.seconds["summarize"] += config_of(reply)["seconds"]
+        return self.server.finish(self.quorum)
+
+    def model_requests(self, model: Model) -> list[Message]:
+        data, recipients = model.to_bytes(), self._recipients()
+        self.server.download_bytes += len(data) * len(recipients)
+        return self._requests(MessageType.EVALUATE, recipients, as_arrays(data))
+
+    def take_tallies(self, model: Model, replies: Iterable[Message]) -> Result:
+        failed: dict[str, str] = {}
+        tallies, recipients = [], self._recipients()
+        for site, reply in self._answers(recipients, replies, failed):
+            match [config_of(reply).get(key, 0) for key in ("tested", "correct")]:
+                case [int(tested), int(correct)] if 0 <= correct <= tested:
+                    tallies.append(Tally(tested, correct))
+                case _:
+                    failed[site] = "its tally is impossible"
+        if failed and (self._simulated or len(recipients) - len(failed) < self.quorum):
+            raise RunError(f"Some sites did not label their nodes:{reasons(failed)}")
+        self.server.left_out |= {site: f"it uploaded, but then {why}" for site, why in failed.items()}
+        return self.server.result(model, tallies)
+
+    def _recipients(self) -> list[str]:
+        """A simulation labels every node. A deployment shares the model only with those who made it."""
+        return [site for site in self.sites if self._simulated or site not in self.server.left_out]
+
+    def _round(self, model: Model, requests: Mapping[str, RecordDict]) -> Iterator[tuple[str, RecordDict]]:
+        messages = self._requests(f"{MessageType.TRAIN}.round", requests)
+        for message, request in zip(messages, requests.values(), strict=True):
+            message.content.config_records["config"]["classes"] = list(model.summary.classes)
+            message.content.update({f"strategy/{name}": record for name, record in request.items()})
+        for site, reply in self._answers(requests, self._send(messages), self.server.left_out):
+            yield site, reply.content
+
+    def _send(self, requests: Iterable[Message]) -> Iterator[Message]:
+        return self.grid.send_and_receive(requests, timeout=self.deadline)
+
+    def _requests(self, kind: str, sites: Iterable[str], arrays: ArrayRecord | None = None) -> list[Message]:
         method = self.method.model_dump_json()
         return [
             Message(
@@ -129,17 +130,19 @@ class Spear(Strategy):
                 kind,
                 group_id=site,
             )
-            for site in self._asked
+            for site in sites
             for to in [self.sites[site]]
         ]
 
-    def _answers(self, replies: Iterable[Message], failed: dict[str, str]) -> Iterator[tuple[str, Message]]:
+    def _answers(
+        self, asked: Iterable[str], replies: Iterable[Message], failed: dict[str, str]
+    ) -> Iterator[tuple[str, Message]]:
         """The replies that carry an answer. Every other site that was asked goes into `failed`, with the reason."""
-        silent = set(self._asked)
+        silent = set(asked)
         for reply in replies:
             site = reply.metadata.group_id
             silent.discard(site)
-            if not self.sites[site].part:
+            if not self._simulated:
                 log.info("Site %r answered the %s request.", site, reply.metadata.message_type)
             if failure := failure_of(reply):
                 failed[site] = failure

@@ -13,7 +13,7 @@ from typing import Any
 
 import tomli_w
 
-import umbel
+from umbel.about import DESCRIPTION, PACKAGE, VERSION
 from umbel.errors import RunError
 from umbel.flower.run_config import KEYS
 
@@ -25,22 +25,25 @@ PROGRESS = re.compile(r"(?:INFO|WARNING) *: +(Site .*)")
 CAUSE = "umbel: "  # In a failed run's status, the ServerApp puts this before a message meant for the user.
 
 
-def write_app(folder: Path, config: Mapping[str, Any]) -> Path:
-    """Write a Flower app that holds the package's code, these settings, and nothing else."""
-    app, package = folder / "app", Path(umbel.__file__).parent
-    for source in package.rglob("*.py"):
-        target = app / "umbel" / source.relative_to(package)
+def write_app(folder: Path, config: Mapping[str, Any], apps: str = "umbel") -> Path:
+    """Write a Flower app that holds the package's code, these settings, and nothing else.
+
+    `apps` is the package whose `server_app` and `client_app` run: a deployment's, or `umbel.simulation`.
+    """
+    app = folder / "app"
+    for source in PACKAGE.rglob("*.py"):
+        target = app / "umbel" / source.relative_to(PACKAGE)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
     flower = {
         "publisher": "umbel",
-        "components": {"serverapp": "umbel.server_app:app", "clientapp": "umbel.client_app:app"},
+        "components": {"serverapp": f"{apps}.server_app:app", "clientapp": f"{apps}.client_app:app"},
         "config": dict.fromkeys(KEYS, "") | dict(config),
     }
     project = {
         "name": "umbel",
-        "version": umbel.__version__,
-        "description": umbel.__doc__,
+        "version": VERSION,
+        "description": DESCRIPTION,
         "license": "Apache-2.0",
     }
     (app / "pyproject.toml").write_text(

@@ -21,6 +21,14 @@ def from_arrays(arrays: ArrayRecord | None) -> bytes:
     return arrays["bytes"].data.partition(b"\n")[2]
 
 
+def as_record(arrays: Mapping[str, np.ndarray]) -> ArrayRecord:
+    return ArrayRecord({name: Array(np.asarray(values)) for name, values in arrays.items()})
+
+
+def from_record(record: ArrayRecord) -> dict[str, np.ndarray]:
+    return {name: array.numpy() for name, array in record.items()}
+
+
 def content(config: Mapping[str, Any], arrays: ArrayRecord | None = None) -> RecordDict:
     records = RecordDict({"config": ConfigRecord(dict(config))})
     if arrays:

@@ -2,23 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from flwr.app import MetricRecord, RecordDict
+from flwr.serverapp.strategy import Strategy
 from pydantic import NonNegativeInt, PositiveInt
 
-from umbel.errors import SettingsError
-from umbel.graph import Graph
+from umbel.errors import RunError, SettingsError
+from umbel.flower.messages import as_record, from_record
+from umbel.flower.rounds import run_rounds
+from umbel.graph import UNLABELLED, Graph
 from umbel.settings import Settings
-from umbel.strategies.base import Rule, check_prototypes
+from umbel.strategies.base import Arrays, Federation, Rule, check_prototypes
 from umbel.summary import Summary, held_classes
-
-if TYPE_CHECKING:
-    from flwr.serverapp.strategy import Strategy
-
-    from umbel.exchange.upload import Model
-
-Arrays = dict[str, np.ndarray]
 
 
 class TrainedRule(Rule):
@@ -29,9 +26,14 @@ class TrainedRule(Rule):
 
     rounds: PositiveInt = 100
     seed: NonNegativeInt = 0
-    has_global_model = True  # If not, only a site's own memory can label nodes.
+    one_shot = False
+    sends = "Each class's name and count, and then in every round the arrays that the site trained"
 
-    def strategy(self) -> "Strategy":
+    @property
+    def variant(self) -> str:
+        return f"{self.rounds} round{'s' * (self.rounds > 1)}"
+
+    def strategy(self) -> Strategy:
         """The server's side. Each site is one node of its grid, and replies with `num-examples`."""
         raise NotImplementedError
 
@@ -46,13 +48,21 @@ class TrainedRule(Rule):
         """
         raise NotImplementedError
 
-    def personal_arrays(self, memory: Arrays) -> Arrays:
-        """Arrays that replace, or add to, the model's extras when a site labels its own nodes."""
-        return {}
+    def refine(self, model: Summary, federation: Federation) -> Summary:
+        first = self.initial(federation.width, len(model.classes))
+        if not (last := run_rounds(self.strategy(), federation, first, self.rounds, self.seed)):
+            raise RunError(f"'{self.method.strategy}' made no model: its strategy aggregated no arrays.")
+        return replace(model, extras=last)
 
-    def own_model(self, model: "Model", memory: Arrays) -> "Model":
-        extras = {**model.summary.extras, **self.personal_arrays(memory)}
-        return replace(model, summary=replace(model.summary, extras=extras))
+    def answer(self, site: Graph, request: RecordDict, memory: Arrays) -> RecordDict:
+        """Answer a strategy's request, under whatever names it has put its records."""
+        arrays = {
+            name: a for record in request.array_records.values() for name, a in from_record(record).items()
+        }
+        config = {name: value for record in request.config_records.values() for name, value in record.items()}
+        trained = as_record(self.train(site, arrays, config, memory))
+        labels = int(np.count_nonzero(site.labels != UNLABELLED))
+        return RecordDict({"arrays": trained, "metrics": MetricRecord({"num-examples": labels})})
 
     def simulated(self, settings: Settings) -> Settings:
         """A simulation's settings as this rule needs them: no label withheld unasked, and the run's seed."""

@@ -1,21 +1,20 @@
 """From a run's folder to its `report.html`."""
 
 import json
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from umbel.errors import DataError
-from umbel.files import atomic
+from umbel.files import File, as_path, atomic
 from umbel.reporting.markup import Html
 
 REPORT_FILE = "report.html"
 MAP_FILE = "map.json"
 
 
-def report(folder: str | PathLike[str]) -> Path:
+def report(folder: File) -> Path:
     """Write the report of the simulation, deployed run, explanation or benchmark in `folder`."""
-    folder = Path(folder).expanduser()
+    folder = as_path(folder, "folder")
     result = folder / "result.json"
     if not result.is_file():
         raise DataError(f"{folder} holds no result.json. Name the --out folder of a finished run.")

@@ -1,46 +1,60 @@
 """The in-process engine. Sites and server exchange the same bytes as they would over Flower."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any
 
 from umbel.errors import describe
-from umbel.exchange.codec import decode, encode
 from umbel.exchange.labelling import label_nodes
-from umbel.exchange.outcome import Outcome
+from umbel.exchange.result import Result
+from umbel.exchange.rounds import Rounds
 from umbel.exchange.server import Server
 from umbel.exchange.upload import Model
-from umbel.flower.trained import TrainedRule
+from umbel.graph import Graph
 from umbel.readout.scores import Prediction
 from umbel.simulation.scenario import Scenario
 from umbel.strategies import find_rule
+from umbel.strategies.base import Arrays
 
-Engine = Callable[[Scenario], tuple[Outcome, Mapping[str, Prediction]]]
+Engine = Callable[[Scenario], tuple[Result, Mapping[str, Prediction]]]
 
 
-def run_locally(scenario: Scenario) -> tuple[Outcome, dict[str, Prediction]]:
+def run_locally(scenario: Scenario) -> tuple[Result, dict[str, Prediction]]:
+    """As over Flower, one site's failure to answer is not the run's."""
     rule = find_rule(scenario.settings.method)
     server = Server(rule)
     for site in scenario.sites():
         try:
             with server.stopwatch("summarize"):
                 upload = site.summarize(rule)
-            data = encode(upload)
-        except Exception as error:  # As over Flower, one site's failure is not the run's.
+            data = upload.to_bytes()
+        except Exception as error:
             server.left_out[site.name] = describe(error)
         else:
             server.receive(site.name, data)
-    model, rounds = server.finish(scenario.quorum), None
-    if isinstance(rule, TrainedRule):
-        from umbel.simulation.local_rounds import train_locally  # Late, as it loads Flower.
-
-        model, rounds, memories = train_locally(scenario, server, model, rule)
-    data = encode(model)
-    model, predictions, tallies = decode(data, Model), {}, []
+    memories: dict[str, Arrays] = defaultdict(dict)
+    data = _refined(scenario, server, server.finish(scenario.quorum), memories).to_bytes()
+    model, predictions, tallies = Model.from_bytes(data), {}, []
     for site in scenario.sites():
-        own = rule.own_model(model, memories[site.name]) if isinstance(rule, TrainedRule) else model
+        server.download_bytes += len(data)
+        own = model.with_extras(rule.personal_arrays(memories[site.name]))
         predictions[site.name] = label_nodes(site.graph, own, rule)
-        tallies.append(site.tally(predictions[site.name], rule.method))
-    tested, correct = (
-        sum(getattr(tally, key) for tally in tallies if tally) for key in ("tested", "correct")
-    )
-    outcome = server.outcome(model, len(data) * len(predictions), tested, correct)
-    return rounds.added_to(outcome) if rounds else outcome, predictions
+        if tally := site.tally(predictions[site.name], rule.method):
+            tallies.append(tally)
+    return server.result(model, tallies), predictions
+
+
+def _refined(scenario: Scenario, server: Server, model: Model, memories: Mapping[str, Arrays]) -> Model:
+    @cache
+    def graphs() -> dict[str, Graph]:
+        return {site.name: site.for_rounds(server.rule, model.summary.classes) for site in scenario.sites()}
+
+    def courier(requests: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+        for site, request in requests.items():
+            try:
+                yield site, server.rule.answer(graphs()[site], request, memories[site])
+            except Exception as error:
+                server.left_out[site] = describe(error)
+
+    return Rounds(server, model, courier, scenario.quorum).run()

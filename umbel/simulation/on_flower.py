@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from umbel.exchange.outcome import Outcome
+from umbel.exchange.result import Result
 from umbel.flower.launch import submit, write_app
 from umbel.flower.superlink import CONNECTION, private_superlink
 from umbel.graph.threads import CORES
@@ -19,8 +19,8 @@ FEW_SITES = 50  # With more, it pays to start a Ray actor on every core.
 
 
 def run_staged(
-    scenario: Scenario, exchange: Callable[[Path], Outcome]
-) -> tuple[Outcome, dict[str, Prediction]]:
+    scenario: Scenario, exchange: Callable[[Path], Result]
+) -> tuple[Result, dict[str, Prediction]]:
     """Stage the sites in a scratch folder, let `exchange` run them, and gather what they predicted."""
     with tempfile.TemporaryDirectory(prefix="umbel-") as scratch:
         folder = Path(scratch)
@@ -28,17 +28,19 @@ def run_staged(
         return exchange(folder), gather_predictions(scenario, folder)
 
 
-def run_on_flower(scenario: Scenario) -> tuple[Outcome, dict[str, Prediction]]:
+def run_on_flower(scenario: Scenario) -> tuple[Result, dict[str, Prediction]]:
     """Run on a private SuperLink, which starts in this working directory and is stopped afterwards."""
     sites = len(scenario.parts)
 
-    def exchange(folder: Path) -> Outcome:
+    def exchange(folder: Path) -> Result:
         log.info("Starting Flower and Ray with %d nodes.", sites)
-        app = write_app(folder, {"staged": str(folder), "deadline": scenario.settings.deadline})
+        app = write_app(
+            folder, {"staged": str(folder), "deadline": scenario.settings.deadline}, "umbel.simulation"
+        )
         cores = 1 if sites > FEW_SITES else min(CORES, 2)
         resources = f"num-supernodes={sites} client-resources-num-cpus={cores}"
         with private_superlink(folder) as environment:
             submit(app, CONNECTION, environment, "--federation-config", resources)
-        return Outcome.read(folder)
+        return Result.read(folder)
 
     return run_staged(scenario, exchange)

@@ -1,34 +1,37 @@
 """Run a whole federation on one machine, and score it."""
 
+import json
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
-from umbel.exchange.outcome import Outcome
-from umbel.files import check_writable
-from umbel.flower.trained import TrainedRule
+from umbel.exchange.result import Result
+from umbel.exchange.upload import Model
+from umbel.files import atomic, check_writable
 from umbel.graph import UNLABELLED, Graph, Split
+from umbel.keywords import SimulateKeywords
+from umbel.plugins import require_importable
 from umbel.provenance import data_hash, versions
 from umbel.readout.adaptive import alone_scores
 from umbel.readout.scores import Prediction
+from umbel.reporting.render import MAP_FILE, report
 from umbel.settings import Method, Settings
 from umbel.simulation.local import Engine, run_locally
-from umbel.simulation.result import Result
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.scoring import NO_PREDICTION, Labelling, score, site_records
-from umbel.simulation.views import confusion, node_map, sent_in_words
+from umbel.simulation.views import confusion, node_map
 from umbel.stopwatch import Stopwatch
 from umbel.strategies import find_rule
 
 PAPER_METHOD = Method(readout="cosine", min_class_count=1).model_dump()
 
 
-def simulate(data: Any = "synthetic", **options: Any) -> Result:
+def simulate(data: object = "synthetic", **options: Unpack[SimulateKeywords]) -> Result:
     """Deal a graph out to sites, run the exchange, and label every node.
 
     `data` is anything that `umbel.load` takes. The options are those of `umbel simulate`, with
@@ -62,20 +65,22 @@ def checked(settings: Settings) -> Settings:
     if settings.members:
         raise SettingsError("--members is for deployments: see `umbel deploy`.")
     rule = find_rule(settings.method)
+    if settings.engine == "flower":
+        require_importable(settings.strategy)
     if settings.out:
         check_writable(Path(settings.out))
-    return rule.simulated(settings) if isinstance(rule, TrainedRule) else settings
+    return rule.simulated(settings)
 
 
 def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Result:
-    graph, settings = scenario.graph, scenario.settings
+    graph, settings, rule = scenario.graph, scenario.settings, find_rule(scenario.settings.method)
     with stopwatch("exchange"):  # From the first summary to the last site's predictions.
-        outcome, predictions = engine(scenario)
+        exchanged, predictions = engine(scenario)
     at_sites = Labelling.gather(scenario, predictions)
-    full_graph = _label_full_graph(scenario, outcome, stopwatch)
+    full_graph = _label_full_graph(scenario, exchanged.model, stopwatch)
 
     chosen = _score(scenario, at_sites, full_graph)
-    methods, alone = [{"name": _title(settings), **chosen}], None
+    methods, alone = [{"name": f"{Path(settings.strategy).name}, {rule.variant}", **chosen}], None
     if settings.compare:
         with stopwatch("compare"):
             alone = label_alone(scenario)
@@ -83,7 +88,7 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
                 {"name": "SPEAR as published", **_score_paper(scenario)},
                 {"name": "each site alone", **_score(scenario, alone, None)},
             ]
-    seconds = {**outcome.seconds, **stopwatch.seconds}
+    seconds = {**exchanged.record["seconds"], **stopwatch.seconds}
     seconds["compute"] = sum(
         seconds.get(stage, 0) for stage in ("summarize", "aggregate", "train", "readout")
     )
@@ -91,30 +96,34 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
         "settings": scenario.settings.model_dump(mode="json"),
         "versions": versions(),
         "data": _describe(graph),
-        **outcome.record,
+        **exchanged.record,
         **chosen,
         "methods": methods,
         "sites": site_records(scenario, at_sites, alone),
-        "sent": sent_in_words(find_rule(settings.method)),
+        "sent": rule.sends,
         "confusion": confusion(graph, full_graph, "on the full graph")
         if settings.unseen
         else confusion(graph, at_sites, "at their sites"),
     }
     columns = _columns(scenario, at_sites, full_graph)
     record["seconds"] = seconds | {"total": stopwatch.total}
-    result = Result(record, columns, outcome)
+    result = Result(record, exchanged.model, columns)
     if settings.out:
-        result.write(Path(settings.out).expanduser(), node_map(scenario, outcome.model))
+        folder = Path(settings.out).expanduser()
+        with atomic(folder / MAP_FILE) as scratch:
+            scratch.write_text(json.dumps(node_map(scenario, result.model)), "utf-8")
+        result.write(folder)
+        report(folder)
     return result
 
 
-def _label_full_graph(scenario: Scenario, outcome: Outcome, stopwatch: Stopwatch) -> Labelling:
+def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) -> Labelling:
     graph, rule = scenario.graph, find_rule(scenario.settings.method)
-    if isinstance(rule, TrainedRule) and not rule.has_global_model:
+    if not rule.has_global_model:
         return Labelling.gather(scenario, {})
     unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
     with stopwatch("readout"):
-        scores = rule.predict(outcome.model.summary, unlabelled)
+        scores = rule.predict(model.summary, unlabelled)
         scores.winners  # noqa: B018  (Picking them is part of the readout.)
     return Labelling.whole(graph, Prediction.of(graph.ids, scores))
 
@@ -131,21 +140,16 @@ def label_alone(scenario: Scenario) -> Labelling:
 
 def _score_paper(scenario: Scenario) -> dict[str, float | None]:
     paper = scenario.under(**PAPER_METHOD, quorum=1)
-    outcome, predictions = run_locally(paper)
-    return _score(paper, Labelling.gather(paper, predictions), _label_full_graph(paper, outcome, Stopwatch()))
+    exchanged, predictions = run_locally(paper)
+    return _score(
+        paper, Labelling.gather(paper, predictions), _label_full_graph(paper, exchanged.model, Stopwatch())
+    )
 
 
 def _score(scenario: Scenario, at_sites: Labelling, full_graph: Labelling | None) -> dict[str, float | None]:
     if full_graph and (full_graph.winners == NO_PREDICTION).all():
         full_graph = None
     return score(scenario.graph, None if scenario.settings.unseen else at_sites, full_graph)
-
-
-def _title(settings: Settings) -> str:
-    if isinstance(rule := find_rule(settings.method), TrainedRule):
-        return f"{Path(settings.strategy).name}, {rule.rounds} round{'s' * (rule.rounds > 1)}"
-    privacy = f", ε = {settings.epsilon:g}" if settings.epsilon else ""
-    return f"{Path(settings.strategy).name}, {settings.readout}{privacy}"
 
 
 def _describe(graph: Graph) -> dict[str, object]:

@@ -83,6 +83,14 @@ def save_prediction(part: Path, prediction: Prediction) -> None:
     _save(part.with_suffix(".prediction"), arrays, {"classes": prediction.classes})
 
 
+def load_memory(part: Path) -> dict[str, np.ndarray]:
+    return _load(file)[0] if (file := part.with_suffix(".memory")).exists() else {}
+
+
+def save_memory(part: Path, memory: dict[str, np.ndarray]) -> None:
+    _save(part.with_suffix(".memory"), memory, {})
+
+
 def gather_predictions(scenario: Scenario, folder: Path) -> dict[str, Prediction]:
     predictions = {}
     for number, (site, nodes) in enumerate(scenario.parts.items()):
@@ -99,7 +107,9 @@ def _part(folder: Path, number: int) -> Path:
 
 def _save(path: Path, arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> None:
     save_file(
-        {name: np.ascontiguousarray(a) for name, a in arrays.items()}, path, {"facts": json.dumps(facts)}
+        {name: np.require(a, requirements="C") for name, a in arrays.items()},
+        path,
+        {"facts": json.dumps(facts)},
     )
 
 

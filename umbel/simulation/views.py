@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from umbel.exchange.upload import Model, defined_by
-from umbel.flower.trained import TrainedRule
+from umbel.exchange.upload import Model
 from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import match_classes
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.scoring import NO_PREDICTION, Labelling
-from umbel.strategies import Rule, find_rule
+from umbel.strategies import find_rule
 from umbel.summary import Summary
 
 MAPPED_SITES = 100
@@ -29,16 +28,6 @@ def confusion(graph: Graph, labelling: Labelling, where: str) -> dict[str, Any]:
         graph.labels[nodes] * np.int64(width) + labelling.winners[nodes], return_counts=True
     )
     return {"where": where, "cells": np.column_stack([*np.divmod(pairs, width), counts]).tolist()}
-
-
-def sent_in_words(rule: Rule) -> str:
-    if isinstance(rule, TrainedRule):
-        return "Each class's name and count, and then in every round the arrays that the site trained"
-    if author := defined_by(rule, "summarize"):
-        return f"Each class's name and count, and the arrays that {author} computes"
-    if rule.method.epsilon:
-        return "A count and a sum of features for every class on the public list"
-    return "Each class's name, its count of labels, and one prototype: the mean of their smoothed features"
 
 
 def node_map(scenario: Scenario, model: Model) -> dict[str, Any] | None:

@@ -2,30 +2,82 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
-from umbel.errors import SettingsError, UploadError
+from umbel.errors import PolicyError, SettingsError, UploadError
 from umbel.graph import Graph
 from umbel.graph.classes import class_key
 from umbel.readout.adaptive import adaptive_scores
 from umbel.readout.cosine import cosine_scores
 from umbel.readout.scores import Scores
-from umbel.settings import Method
+from umbel.settings import Method, Settings
 from umbel.summary import Summary, smoothed_prototypes
 
 LONGEST_PROTOTYPE = 1.01  # A mean of unit rows, with room for rounding.
+
+Arrays = dict[str, np.ndarray]
+
+
+class Federation(Protocol):
+    """The sites of a run, as a rule with rounds reaches them. Requests and replies are the rule's own affair."""
+
+    width: int  # The number of features.
+    sites: list[str]  # Those that still take part.
+
+    def ask(self, requests: Mapping[str, Any]) -> dict[str, Any]:
+        """Take each request to its site's `answer`, and return the replies that come, in order of name."""
+
+    def end_round(self, sent: int, received: Mapping[str, int], faults: Mapping[str, str]) -> None:
+        """Count the round's bytes, and leave out each site whose reply has a fault."""
 
 
 class Rule:
     """One exchange, in three steps: `summarize` at each site, `aggregate` once, `predict` at each site.
 
     Override `combine` to change only how the server merges prototypes. Annotated class attributes
-    are the rule's own settings, which users set with `--params`.
+    are the rule's own settings, which users set with `--params`. Those without an annotation,
+    below, declare what the rule is; no other code asks about its class.
     """
+
+    name = ""  # What `--strategy` calls a built-in rule.
+    additive = False  # Whether the server needs only the sum of the sites' `terms`.
+    one_shot = True  # Whether the upload is all that a site sends.
+    has_global_model = True  # If not, only a site's own memory can label nodes.
+    under_noise = ""  # The strategy that runs under --epsilon, if any can. It is not inherited.
+
+    # How files name what `summarize` and `terms` compute, and the `predict` that a model needs.
+    # A class that overrides one of those steps gives it its own name, unless it declares another.
+    summary_format = "prototypes"
+    terms_format = ""
+    model_format = ""
+
+    def __init_subclass__(cls) -> None:
+        cls.under_noise = vars(cls).get("under_noise", "")
+        formats = {"summarize": "summary_format", "terms": "terms_format", "predict": "model_format"}
+        for step, attribute in formats.items():
+            author = next(ancestor for ancestor in cls.__mro__ if step in vars(ancestor))
+            setattr(cls, attribute, vars(cls).get(attribute, vars(author).get(attribute, author.__name__)))
 
     def __init__(self, method: Method) -> None:
         self.method = method
+
+    @property
+    def sends(self) -> str:
+        """What leaves a site, in words, for reports."""
+        if self.summary_format != Rule.summary_format:
+            return f"Each class's name and count, and the arrays that {self.summary_format} computes"
+        if self.method.epsilon:
+            return "A count and a sum of features for every class on the public list"
+        return (
+            "Each class's name, its count of labels, and one prototype: the mean of their smoothed features"
+        )
+
+    @property
+    def variant(self) -> str:
+        """What follows the strategy's name in a table of results."""
+        return self.method.readout + (f", ε = {self.method.epsilon:g}" if self.method.epsilon else "")
 
     def summarize(self, site: Graph) -> Summary:
         """What leaves a site. Held-out labels and withheld classes are already erased from `site`."""
@@ -34,7 +86,7 @@ class Rule:
 
     def check(self, summary: Summary, width: int) -> None:
         """Raise `UploadError` if no honest site with `width` features could have sent this summary."""
-        if type(self).summarize is Rule.summarize:
+        if self.summary_format == Rule.summary_format:
             check_prototypes(summary, width, extras={})
 
     def aggregate(self, summaries: Sequence[Summary]) -> Summary:
@@ -55,6 +107,14 @@ class Rule:
         """One class's global prototype (F,), from its holders' prototypes (K, F) and counts (K,)."""
         return np.average(prototypes, axis=0, weights=counts)
 
+    def terms(self, summary: Summary) -> np.ndarray:
+        """For an additive rule, a site's terms: (C, K), a row for each of its classes, which starts with the count."""
+        raise NotImplementedError
+
+    def solve(self, classes: tuple[str, ...], sums: np.ndarray, extras: Mapping[str, np.ndarray]) -> Summary:
+        """For an additive rule, the model, from the sums of all sites' terms and extras."""
+        raise NotImplementedError
+
     def predict(self, model: Summary, site: Graph) -> Scores:
         """Score every node. `site` keeps its training labels, which never leave it."""
         if model.prototypes.shape[1] != site.space.width:
@@ -66,20 +126,30 @@ class Rule:
             return cosine_scores(model, site, self.method.alpha, self.method.hops)
         return adaptive_scores(model, site, self.method.alpha, self.method.hops)
 
+    def refine(self, model: Summary, federation: Federation) -> Summary:
+        """On the server: any rounds that come between `aggregate` and `predict`."""
+        return model
+
+    def answer(self, site: Graph, request: Any, memory: Arrays) -> Any:
+        """At a site: the reply to one of `refine`'s requests."""
+        raise PolicyError(f"'{self.method.strategy}' has no rounds.")
+
+    def personal_arrays(self, memory: Arrays) -> Arrays:
+        """Arrays that replace, or add to, the model's extras when a site labels its own nodes."""
+        return {}
+
+    def simulated(self, settings: Settings) -> Settings:
+        """A simulation's settings, as this rule needs them."""
+        return settings
+
 
 class AdditiveRule(Rule):
     """A rule that needs only sums over sites: its uploads can be masked, and folded in as they arrive.
 
-    A summary's extras are summed too.
+    Give `terms` and `solve` in place of `aggregate`. A summary's extras are summed too.
     """
 
-    def terms(self, summary: Summary) -> np.ndarray:
-        """A site's terms: (C, K), a row for each of its classes, which starts with the count."""
-        raise NotImplementedError
-
-    def solve(self, classes: tuple[str, ...], sums: np.ndarray, extras: Mapping[str, np.ndarray]) -> Summary:
-        """The model, from the sums of all sites' terms and extras."""
-        raise NotImplementedError
+    additive = True
 
 
 def check_prototypes(summary: Summary, width: int, extras: Mapping[str, tuple[int, ...]]) -> None:

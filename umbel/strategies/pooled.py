@@ -9,6 +9,9 @@ from umbel.summary import Summary
 
 
 class Pooled(AdditiveRule):
+    name = "pooled"
+    under_noise = "pooled"
+
     def terms(self, summary: Summary) -> np.ndarray:
         return np.column_stack([summary.counts, summary.counts[:, None] * summary.prototypes])
 

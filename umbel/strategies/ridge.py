@@ -32,6 +32,8 @@ SHARPNESS = 6.0  # From fitted one-hot targets to rough log-odds.
 class Ridge(Pooled):
     """A class's row in the upload is its prototype, followed by its mean regression row."""
 
+    name = "ridge"
+
     def summarize(self, site: Graph) -> Summary:
         summary = super().summarize(site)
         means, moments, trace = site_moments(site)

@@ -23,6 +23,7 @@ class Robust(Rule):
     Both are measured against medians, which a dishonest minority cannot move past honest values.
     """
 
+    name = "robust"
     cap: PositiveFloat = 1.5  # No site counts for much more than this many times the median site's labels.
 
     def aggregate(self, summaries: Sequence[Summary]) -> Summary:

@@ -16,7 +16,13 @@ from umbel.strategies.base import AdditiveRule
 from umbel.summary import Summary
 
 
-class Shrinkage(AdditiveRule):
+class SpearRule(AdditiveRule):
+    name = "spear"
+    terms_format = "Shrinkage"
+    under_noise = (
+        "pooled"  # Shrinkage is not linear in a site's data, so noise goes on the sums that it would shrink.
+    )
+
     def terms(self, summary: Summary) -> np.ndarray:
         return shrinkage_terms(summary.counts, summary.prototypes, self.method.gamma)
 

@@ -55,11 +55,11 @@ def test_the_noise_is_fresh_and_gaussian_at_that_scale_on_sums_and_counts():
 def test_masks_split_the_noise_and_the_seed_does_not_fix_it(masked, draws):
     graph = random_graph(0, nodes=400, features=2000)
     runs = [umbel.simulate(graph, sites=4, masked=masked, compare=False, **PRIVATE) for _ in range(2)]
-    first, second = (run.outcome.model.summary for run in runs)
+    first, second = (run.model.summary for run in runs)
     difference = first.counts[:, None] * first.prototypes - second.counts[:, None] * second.prototypes
     assert first.noise == pytest.approx(noise_scale(4, 1e-5) * draws**0.5)
     assert difference.std() / 2**0.5 == pytest.approx(first.noise, rel=0.05)
-    assert runs[0].outcome.tested == 0  # Tallies carry no noise, so they stay at the sites.
+    assert runs[0].record["tested"] == 0  # Tallies carry no noise, so they stay at the sites.
 
 
 def test_the_ledger_stops_a_site_at_its_limit(tmp_path):

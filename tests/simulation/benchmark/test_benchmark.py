@@ -12,7 +12,7 @@ import umbel
 from umbel.datasets.named import NAMES
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import SettingsError
-from umbel.simulation.benchmark.grid import Grid
+from umbel.simulation.benchmark.grid import BenchmarkGrid
 
 GRIDS = sorted((Path(__file__).parents[3] / "benchmarks" / "grids").rglob("*.toml"))
 PLUGIN = "import umbel\nclass Mine(umbel.Rule):\n    def combine(self, prototypes, counts):\n        {}\n"
@@ -124,7 +124,7 @@ def test_a_run_is_repeated_when_what_it_depends_on_changes(grid, tmp_path, monke
     grid.write_text(grid.read_text().replace("[2, 4]", "[2, 3]"))
     assert reused() == 12
     monkeypatch.setattr(
-        umbel, "__file__", str(tmp_path / "__init__.py")
+        "umbel.simulation.benchmark.bench.PACKAGE", tmp_path / "empty"
     )  # As if umbel's own code had changed.
     assert reused() == 0
 
@@ -164,9 +164,9 @@ def test_names_stay_text_in_markdown_and_in_spreadsheets(grid, tmp_path):
 def test_params_vary_like_settings_and_a_method_overrides_the_grid():
     shared = {"sites": [2, 3], "params": {"rounds": 2, "optimizer": "adam"}}
     methods = {"m": {"strategy": "fedavg", "sites": 5, "params": {"rate": [0.1, 0.2]}}}
-    runs = Grid.parse({"graphs": ["synthetic"], "seeds": [7], "settings": shared, "methods": methods}).runs(
-        Path()
-    )
+    runs = BenchmarkGrid.parse(
+        {"graphs": ["synthetic"], "seeds": [7], "settings": shared, "methods": methods}
+    ).runs(Path())
     assert [(run.variant, run.settings.sites, run.settings.params) for run in runs] == [
         (f"rate={rate}", 5, f'seed=7, rounds=2, optimizer="adam", rate={rate}') for rate in (0.1, 0.2)
     ]
@@ -194,6 +194,6 @@ def test_a_bad_grid_is_refused_before_any_run(tmp_path, text, message):
 
 @pytest.mark.parametrize("path", GRIDS, ids=lambda path: path.stem)
 def test_the_ready_grids_ask_for_valid_runs_on_named_graphs(path):
-    runs = Grid.read(path).runs(path.parent)
+    runs = BenchmarkGrid.read(path).runs(path.parent)
     named = {run.settings.data in (*NAMES, "synthetic") for run in runs}
     assert named == {path.stem != "held-out"}

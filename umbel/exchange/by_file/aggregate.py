@@ -4,15 +4,16 @@ import logging
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from umbel.errors import UploadError
+from umbel.errors import SettingsError, UploadError
 from umbel.exchange import codec
 from umbel.exchange.by_file.options import AggregateOptions
+from umbel.exchange.protocol import Recipe
 from umbel.exchange.server import Server
-from umbel.exchange.upload import STRATEGY_OF, Model, Recipe, Upload
-from umbel.files import File, check_output
+from umbel.exchange.upload import Model, Upload
+from umbel.files import File, as_path, check_output
+from umbel.keywords import AggregateKeywords
 from umbel.settings import Method
 from umbel.strategies import find_rule
 from umbel.summary import Summary
@@ -20,8 +21,17 @@ from umbel.summary import Summary
 log = logging.getLogger(__name__)
 
 
-def aggregate(uploads: Iterable[Upload | File], out: File | None = None, **options: Any) -> Model:
-    """Combine uploads, or their files, into a model. One bad upload stops it, unless `quorum` is set."""
+def aggregate(
+    uploads: Iterable[Upload | File], out: File | None = None, **options: Unpack[AggregateKeywords]
+) -> Model:
+    """Combine uploads, or their files, into a model. One bad upload stops it, unless `quorum` is set.
+
+    The settings are the sites' own, unless an option says otherwise. A file is written only if `out` names one.
+    """
+    if isinstance(uploads, str | bytes) or not isinstance(uploads, Iterable):
+        raise SettingsError(
+            f"uploads must be a list of uploads or their files, not {type(uploads).__name__}."
+        )
     given, sources = AggregateOptions.parse(options), list(uploads)
     check_output(out, inputs=sources)
     server, first, unreadable = None, None, {}
@@ -32,7 +42,7 @@ def aggregate(uploads: Iterable[Upload | File], out: File | None = None, **optio
         name = f"the upload of {source.site!r}" if isinstance(source, Upload) else str(source)
         try:
             upload = _opened(source)
-            fingerprint = codec.fingerprint(upload)
+            fingerprint = upload.fingerprint
             if _is_repeat(upload, fingerprint, name, seen):
                 continue
             first = first or (name, upload.protocol)
@@ -49,12 +59,16 @@ def aggregate(uploads: Iterable[Upload | File], out: File | None = None, **optio
     server.left_out |= unreadable
     model = server.finish(given.quorum or len(seen))
     if out:
-        codec.write(Path(out), model)
+        model.write(out)
     return model
 
 
 def _opened(source: Upload | File) -> Upload:
-    return source if isinstance(source, Upload) else codec.decode(codec.read_bytes(Path(source)), Upload)
+    return (
+        source
+        if isinstance(source, Upload)
+        else Upload.from_bytes(codec.read_bytes(as_path(source, "An upload")))
+    )
 
 
 def _commonest_recipe(sources: Iterable[Upload | File]) -> Recipe | None:
@@ -68,20 +82,8 @@ def _commonest_recipe(sources: Iterable[Upload | File]) -> Recipe | None:
 
 def _method(recipe: Recipe, given: AggregateOptions) -> Method:
     """The settings that the sites used, and for the rest, the coordinator's."""
-    from_sites = {
-        "strategy": STRATEGY_OF.get(recipe.summary) or STRATEGY_OF.get(recipe.terms),
-        "params": recipe.params,
-        "gamma": recipe.gamma,
-        "alpha": recipe.alpha,
-        "hops": recipe.hops,
-        "epsilon": recipe.epsilon,
-        "delta": recipe.delta,
-        "classes": recipe.classes,
-        "round": recipe.round,
-        "masked": bool(recipe.terms),
-    }
     chosen = given.model_dump(exclude_unset=True, exclude={"quorum"})
-    return Method.parse({key: value for key, value in from_sites.items() if value is not None} | chosen)
+    return Method.parse(recipe.settings | chosen)
 
 
 def _is_repeat(upload: Upload, fingerprint: str, name: str, seen: dict[str, tuple[str, str]]) -> bool:

@@ -3,38 +3,41 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from umbel.datasets import read
 from umbel.errors import SettingsError
-from umbel.exchange import codec
 from umbel.exchange.by_file.options import SummarizeOptions
 from umbel.exchange.site import Site
 from umbel.exchange.upload import Upload
 from umbel.files import File, check_output
-from umbel.flower.trained import TrainedRule
+from umbel.keywords import SummarizeKeywords
 from umbel.settings import Method, SummaryOptions
 from umbel.strategies import find_rule
 
 VAGUE_NAMES = {"", "data", "enriched", "graph", "nodes", "site"}
 
 
-def summarize(data: Any, out: File | None = None, **options: Any) -> Upload:
-    """Make a site's upload from every label that is not marked validation or test."""
+def summarize(data: object, out: File | None = None, **options: Unpack[SummarizeKeywords]) -> Upload:
+    """Make a site's upload from every label that is not marked validation or test.
+
+    `data` is anything that `umbel.load` takes. The options are those of `umbel summarize`, with
+    underscores. A file is written only if `out` names one.
+    """
     given = SummarizeOptions.parse(options)
     method = Method.parse(
         given.model_dump(include=set(SummaryOptions.model_fields)) | {"masked": bool(given.roster)}
     )
     rule = find_rule(method)
-    if isinstance(rule, TrainedRule):
+    if not rule.one_shot:
         raise SettingsError(f"'{method.strategy}' takes many rounds, so it cannot go through files.")
     check_output(out, inputs=[data, given.nodes, given.edges, given.key, given.roster, given.ledger])
     site = Site.real(given.site or _default_name(data, out), read(data, given), given)
     upload = site.summarize(rule)
     if not upload.site:
-        upload = replace(upload, site=f"site-{codec.fingerprint(upload)[:8]}")
+        upload = replace(upload, site=f"site-{upload.fingerprint[:8]}")
     if out:
-        codec.write(Path(out), upload)
+        upload.write(out)
     return upload
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
 from umbel.errors import PolicyError, SettingsError
-from umbel.files import atomic
+from umbel.files import File, as_path, atomic
 
 FEWEST_SITES = 3  # Of two sites, each could subtract its own upload from the sum.
 PUBLIC, PRIVATE = "umbel-public-1", "umbel-private-1"
@@ -57,11 +57,17 @@ class Keys:
         return X25519PrivateKey.from_private_bytes(bytes.fromhex(self.private)).exchange(public)
 
 
-def keys(site: str, out: str | Path = ".") -> tuple[Path, Path]:
+def keys(site: str, out: File = ".") -> tuple[Path, Path]:
     """Make `SITE.key`, which stays here, and `SITE.pub`, which goes to every other site."""
-    if not site.isprintable() or site != site.strip() or not site or Path(site).name != site:
+    if (
+        not isinstance(site, str)
+        or not site.isprintable()
+        or site != site.strip()
+        or not site
+        or Path(site).name != site
+    ):
         raise SettingsError(f"{site!r} cannot name a site: it must be able to name a file.")
-    key, public = Path(out, f"{site}.key"), Path(out, f"{site}.pub")
+    key, public = (as_path(out, "out") / f"{site}{suffix}" for suffix in (".key", ".pub"))
     if key.exists():
         raise SettingsError(f"{key} exists, and a key is never overwritten. Move it away first.")
     private = _new_private()

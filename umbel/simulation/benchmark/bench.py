@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-import umbel
+from umbel.about import PACKAGE
 from umbel.datasets import DataOptions, read
 from umbel.errors import DataError
+from umbel.exchange.result import Result
 from umbel.graph import Graph, Split
 from umbel.provenance import data_hash
 from umbel.readout.metrics import accuracy
 from umbel.settings import Method, Settings
 from umbel.simulation.benchmark.grid import Run
-from umbel.simulation.result import Result
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.scoring import score
 from umbel.simulation.simulate import engine_for, label_alone, run_scenario
@@ -35,7 +35,7 @@ class Bench:
 
     def __init__(self, clock: str) -> None:
         self._clock = clock
-        self._code = _digest(sorted(Path(umbel.__file__).parent.rglob("*.py")))
+        self._code = _digest(sorted(PACKAGE.rglob("*.py")))
         self._unreadable: dict[str, str] = {}
         self._loaded: tuple[str, Graph, str] | None = None
         self._drawn: tuple[str, Scenario] | None = None

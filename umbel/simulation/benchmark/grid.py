@@ -54,7 +54,7 @@ class Scope(Options):
     alone: bool = False
 
 
-class Grid(Options):
+class BenchmarkGrid(Options):
     title: str = "Benchmark"
     graphs: Graphs
     seeds: Seeds = Field([42, 0, 1, 2027, 2077])
@@ -67,7 +67,7 @@ class Grid(Options):
     quoted: dict[Measure, dict[str, dict[str, float]]] = Field({})  # Published figures, by source and graph.
 
     @classmethod
-    def read(cls, path: str | PathLike[str]) -> "Grid":
+    def read(cls, path: str | PathLike[str]) -> "BenchmarkGrid":
         try:
             return cls.parse(tomllib.loads(Path(path).expanduser().read_text("utf-8-sig")))
         except (SettingsError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from umbel.exchange.outcome import RESULT_FILE
+from umbel.exchange.result import RESULT_FILE
 from umbel.files import atomic, write_json
 from umbel.reporting import report
 from umbel.reporting.frontier import frontier_picture

@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from umbel.errors import describe
-from umbel.files import check_writable
+from umbel.files import File, as_path, check_writable
 from umbel.provenance import versions
 from umbel.simulation.benchmark.bench import Bench
-from umbel.simulation.benchmark.grid import Grid, Run
+from umbel.simulation.benchmark.grid import BenchmarkGrid, Run
 from umbel.simulation.benchmark.journal import Journal
 from umbel.simulation.benchmark.result import FORMAT, Benchmark
 from umbel.simulation.benchmark.summary import summarize_runs
@@ -20,8 +19,8 @@ log = logging.getLogger(__name__)
 
 
 def benchmark(
-    grid: str | PathLike[str] | Mapping[str, Any],
-    out: str | PathLike[str] | None = None,
+    grid: File | Mapping[str, Any],
+    out: File | None = None,
     *,
     fresh: bool = False,
     progress: Callable[[int, int, Run], None] | None = None,
@@ -32,11 +31,11 @@ def benchmark(
     the result's `failures`, and the others go on. `progress` is told the number finished, the total,
     and the run that is about to start.
     """
-    stopwatch, folder = Stopwatch(), Path(out).expanduser() if out else None
+    stopwatch, folder = Stopwatch(), as_path(out, "out") if out else None
     if isinstance(grid, Mapping):
-        plan, home = Grid.parse(grid), Path()
+        plan, home = BenchmarkGrid.parse(grid), Path()
     else:
-        plan, home = Grid.read(grid), Path(grid).expanduser().parent
+        plan, home = BenchmarkGrid.read(file := as_path(grid, "grid")), file.parent
     runs = plan.runs(home)
     if folder:
         check_writable(folder)

@@ -1,0 +1,46 @@
+"""A ClientApp for anyone's Flower app, which `Spear` can drive."""
+
+from collections.abc import Callable
+from typing import Unpack
+
+from flwr.app import Context
+from flwr.clientapp import ClientApp
+
+from umbel.datasets import DataOptions, read
+from umbel.errors import SettingsError
+from umbel.exchange.privacy.policy import Policy
+from umbel.exchange.site import Site
+from umbel.exchange.upload import Model
+from umbel.flower.client import Client, build_app
+from umbel.graph import FeatureSpace
+from umbel.keywords import SiteKeywords
+from umbel.readout.scores import Prediction
+
+
+class SiteOptions(Policy, DataOptions):
+    pass
+
+
+def site_app(
+    load: Callable[[Context], object],
+    save: Callable[[Context, Prediction], object] | None = None,
+    **options: Unpack[SiteKeywords],
+) -> ClientApp:
+    """Make a ClientApp whose site holds the graph `load(context)`: anything that `umbel.load` takes.
+
+    `save(context, prediction)` is called at the site once its nodes are labelled. The options say how
+    to read the graph and what may leave the site, as in `umbel.summarize`.
+    """
+    given = SiteOptions.parse(options)
+    if not callable(load) or not (save is None or callable(save)):
+        raise SettingsError("site_app takes functions: load(context), and perhaps save(context, prediction).")
+
+    class OwnClient(Client):
+        def site(self, like: FeatureSpace | None = None) -> Site:
+            return Site.real(self.request["site"], read(load(self.context), given, like), given)
+
+        def keep(self, model: Model, prediction: Prediction) -> None:
+            if save:
+                save(self.context, prediction)
+
+    return build_app(OwnClient)

@@ -1,0 +1,34 @@
+"""The ClientApp of a simulation. Sites can share a node, so each request names the file of one site's part."""
+
+from pathlib import Path
+
+from umbel.exchange.site import Site
+from umbel.exchange.upload import Model
+from umbel.flower.client import Client, build_app
+from umbel.graph import FeatureSpace
+from umbel.readout.scores import Prediction
+from umbel.simulation import staging
+from umbel.strategies.base import Arrays
+
+
+class SimulatedClient(Client):
+    simulated = True
+
+    @property
+    def part(self) -> Path:
+        return Path(self.request["part"])
+
+    def site(self, like: FeatureSpace | None = None) -> Site:
+        return staging.load_site(self.part)
+
+    def keep(self, model: Model, prediction: Prediction) -> None:
+        staging.save_prediction(self.part, prediction)
+
+    def read_memory(self) -> Arrays:
+        return staging.load_memory(self.part)
+
+    def write_memory(self, memory: Arrays) -> None:
+        staging.save_memory(self.part, memory)
+
+
+app = build_app(SimulatedClient)
