@@ -75,6 +75,7 @@ class SimulateKeywords(MethodKeywords, DataKeywords, total=False):
     partition: File | None
     beta: float
     unseen: bool
+    train_share: float | None
     seed: int
     preset: Literal["paper"] | None
     compare: bool

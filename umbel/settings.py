@@ -92,6 +92,12 @@ class Settings(Method, DataOptions):
     )
     beta: float = Field(0.05, gt=0, description="The Dirichlet concentration. Smaller is more skewed.")
     unseen: bool = Field(False, description="Keep validation and test nodes off the sites.")
+    train_share: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The share of labels to train on, if the graph has no split.  [default: 0.2]",
+    )
     seed: int = Field(42, ge=0, description="Seeds the partition, and the split if the graph has none.")
     preset: Literal["paper"] | None = Field(
         None, description="The paper's protocol. Other options override it."

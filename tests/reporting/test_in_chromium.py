@@ -17,19 +17,17 @@ def test_a_simulation_shows_every_site_and_class(browse, tmp_path, sites, classe
     names = tuple(f"subject number {number:02}" for number in range(classes))
     result = umbel.simulate(replace(graph, classes=names), sites=sites, out=tmp_path)
     seen = browse(tmp_path / "report.html")
-    assert seen["rows"] == {
-        "Methods": 3,
-        "Sites": sites,
-        "Map": 0,
-        "Confusion matrix": 0,
-        "What left each site": sites,
-    }
-    assert len(seen["pictures"]) == 2 and all(name in seen["text"] for name in names)
-    better = sum(site["accuracy"] > site["accuracy_alone"] for site in result.record["sites"])
-    assert f"Of {sites} sites, {better} did better than alone" in seen["text"]
-    last = result.record["sites"][-1]
-    assert f"{100 * result.accuracy_at_sites:.1f}%" in seen["text"]
-    assert f"{100 * last['accuracy_alone']:.1f}\t{100 * last['accuracy']:.1f}" in seen["text"]
+    rows, text, gain = seen["rows"], seen["text"], result.record["gain"]
+    assert [rows[name] for name in ("Methods", "Sites", "Classes", "What left each site")] == [
+        3,
+        sites,
+        classes,
+        sites,
+    ]
+    assert all(name in text for name in names) and "this run" in text
+    assert f"{100 * gain['federated']:.1f}% federated and {100 * gain['alone']:.1f}% alone" in text
+    last = result.record["sites"][-1]["gain"]
+    assert f"{100 * last['alone']:.1f}\t{100 * last['federated']:.1f}" in text
 
 
 def test_markup_in_the_names_of_graphs_classes_and_sites_shows_as_text(browse, tmp_path):
@@ -52,9 +50,9 @@ def test_markup_in_explanations_and_texts_shows_as_text(browse, tmp_path, encode
     assert seen["text"].count(MARKUP) == 14 and "LLM calls" in seen["text"]
 
 
-def test_a_benchmark_plots_each_method_against_time_and_traffic(browse, tmp_path):
+def test_a_benchmark_sets_every_method_against_its_costs_even_one_that_failed(browse, tmp_path):
     methods = {MARKUP: {}, "alone": {"alone": True}, "pooled": {"sites": 1}, "broken": {"sites": 5000}}
     umbel.benchmark({"title": MARKUP, "graphs": ["synthetic"], "seeds": [0, 1], "methods": methods}, tmp_path)
     seen = browse(tmp_path / "report.html")
-    assert seen["elements"].count("circle") == 5 and seen["text"].startswith(MARKUP)
+    assert seen["rows"]["Score against cost"] == 4 and seen["text"].startswith(MARKUP)
     assert (seen["rows"]["Accuracy at sites, %"], seen["rows"]["Runs that failed"]) == (3, 2)

@@ -1,8 +1,9 @@
-import json
+import shutil
 import subprocess
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,16 +14,11 @@ from umbel.datasets.arrays import from_arrays
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.graph import Split
-from umbel.simulation import views
 
 
 @pytest.fixture(scope="module")
 def graph():
     return with_split(from_arrays(synthetic_arrays(600, 1800, 16, 4, signal=3), "small", as_stored=False), 0)
-
-
-def layout(folder):
-    return json.loads((folder / "map.json").read_text())
 
 
 def test_the_report_is_rebuilt_byte_for_byte_with_neither_the_data_nor_numpy(graph, tmp_path, cli):
@@ -55,45 +51,15 @@ def test_the_confusion_matrix_counts_the_predictions(graph, unseen):
     } == pairs
 
 
-def test_what_is_said_to_have_left_the_sites_is_what_the_model_counts(graph):
-    result, sent = umbel.simulate(graph), Counter()
-    for site in result.record["sites"]:
-        sent.update({name: count for name, count in site["labels"].items() if name not in site["withheld"]})
-    model = result.model.summary
-    assert sent == dict(zip(model.classes, model.counts, strict=True))
-    assert any(site["withheld"] for site in result.record["sites"])
-
-
-def test_on_the_map_pooled_prototypes_are_the_weighted_means_of_the_local_ones(graph, tmp_path):
-    umbel.simulate(graph, strategy="pooled", sites=4, out=tmp_path)
-    saved, local = layout(tmp_path), defaultdict(list)
-    for x, y, label, _, count in saved["local"]:
-        local[label] += [(x, y)] * count
-    nodes = np.array(saved["nodes"])
-    assert len(saved["global"]) == 4 and len(nodes) == 600
-    for x, y, label in saved["global"]:
-        assert np.hypot(x, y) == pytest.approx(1, abs=0.01)
-        assert np.mean(local[label], axis=0) == pytest.approx((x, y), abs=0.01)
-        assert nodes[nodes[:, 2] == label, :2].mean(axis=0) == pytest.approx((x, y), abs=0.3)
-
-
-def test_a_large_graph_is_mapped_from_a_sample(graph, tmp_path, monkeypatch):
-    monkeypatch.setattr(views, "MAPPED_NODES", 100)
-    monkeypatch.setattr(views, "DOTS", 50)
-    umbel.simulate(graph, partition="random", out=tmp_path)
-    assert (layout(tmp_path)["sites"], len(layout(tmp_path)["nodes"])) == (2, 50)
-
-
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"masked": True}, "under masks"),
+        ({"masked": True}, "It is masked"),
         ({"epsilon": 4}, "ε = 4"),
         ({"attack": "flip"}, "(attacker)"),
         ({"partition": "dirichlet"}, "flatters"),
         ({"unseen": True}, "Test nodes on the full graph"),
         ({"compare": False, "sites": 1}, "over 1 site "),
-        ({"strategy": "ridge"}, "the arrays that Ridge computes"),
         ({"strategy": "fedproto", "params": "rounds=2"}, "in 2 rounds"),
     ],
 )
@@ -114,6 +80,26 @@ def test_a_deployed_run_reports_what_its_coordinator_knows(graph, tmp_path):
     umbel.Result(record | {"left_out": {"<late>": "it did not answer"}}, result.model).write(tmp_path)
     page = umbel.report(tmp_path).read_text()
     assert "3 sites took part" in page and "&lt;late&gt;" in page and "it did not answer" in page
+
+
+@pytest.mark.parametrize(
+    ("sample", "words"),
+    [("exchange/samples/1/run", "does not record"), ("reporting/samples/benchmark-1", "small.npz")],
+)
+def test_results_of_format_1_still_make_a_report(tmp_path, sample, words):
+    shutil.copy(Path(__file__).parents[1] / sample / "result.json", tmp_path)
+    assert words in umbel.report(tmp_path).read_text()
+
+
+def test_a_site_with_no_labels_has_no_score_alone_and_no_part_in_the_gain(graph, tmp_path):
+    bare = (graph.split == Split.TEST) & (np.arange(600) < 200)
+    record = umbel.simulate(
+        replace(graph, sites=np.where(bare, "bare", "full").astype(object)), out=tmp_path
+    ).record
+    without, labelled = record["sites"]
+    assert without["accuracy_alone"] is None and without["gain"] is None
+    assert record["gain"] == labelled["gain"]
+    assert "at the sites that have labels" in (tmp_path / "report.html").read_text()
 
 
 def test_the_picture_is_well_formed_whatever_the_names(tmp_path):

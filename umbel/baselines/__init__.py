@@ -1,1 +1,1 @@
-"""Trained baselines, for comparison. They need the `gnn` extra, and are found as plug-ins are."""
+"""What umbel is compared with: strategies that train over rounds, and learners that do not federate."""

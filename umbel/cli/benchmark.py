@@ -43,7 +43,7 @@ def benchmark(
         result = benchmark(grid, out, fresh=fresh, progress=show)
     typer.echo(f"{result}\n")
     seconds, reused = result.record["seconds"]["total"], result.record["reused"]
-    typer.echo(f"{len(result.runs)} runs, {reused} of them reused, in {seconds:.1f} s. Wrote {out}")
+    typer.echo(f"{result.record['planned']} runs, {reused} of them reused, in {seconds:.1f} s. Wrote {out}")
     if failures := result.failures:
         raise RunError(
             f"{len(failures)} of {len(result.runs)} runs failed. The first: {failures[0]['failure']}"

@@ -6,12 +6,14 @@ import numpy as np
 
 from umbel.graph import UNLABELLED, Graph, Split
 
+TRAIN_SHARE = 0.2
 
-def with_split(graph: Graph, seed: int) -> Graph:
+
+def with_split(graph: Graph, seed: int, train_share: float = TRAIN_SHARE) -> Graph:
     """Give every labelled node a role: train, validation or test.
 
-    With no marks at all, the labelled nodes get a seeded 20/40/40 split. Where training nodes are
-    marked, as in public splits, unmarked labels are erased. Otherwise they are the training set.
+    With no marks at all, the labelled nodes get a seeded split: `train_share`, and half the rest each.
+    Where training nodes are marked, as in public splits, unmarked labels are erased. Otherwise they train.
     """
     split, unmarked = graph.split.copy(), graph.split == Split.UNMARKED
     if (split == Split.TRAIN).any():
@@ -20,6 +22,7 @@ def with_split(graph: Graph, seed: int) -> Graph:
     split[spare] = Split.TRAIN
     if unmarked.all():
         spare = np.random.default_rng(seed).permutation(spare)
-        _, validation, test = np.split(spare, [round(0.2 * len(spare)), round(0.6 * len(spare))])
+        cuts = [round(share * len(spare)) for share in (train_share, (1 + train_share) / 2)]
+        _, validation, test = np.split(spare, cuts)
         split[validation], split[test] = Split.VALIDATION, Split.TEST
     return replace(graph, split=split)

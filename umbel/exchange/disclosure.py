@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,23 @@ class Disclosure:
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
+
+    def record(self) -> dict[str, Any]:
+        """For reports: the classes that it names, with any readable counts, and what holds of the rest."""
+        item = self.item
+        content = item.content if isinstance(item, Upload) else item.summary
+        readable = isinstance(content, Summary)
+        counts = content.counts.tolist() if isinstance(content, Summary) else [None] * len(content.classes)
+        statements = [
+            *(_prototype_lines(content, item.protocol) if isinstance(content, Summary) else ()),
+            *([] if readable else ["It has a row for each class of the public list."]),
+            *_protection_lines(item),
+            *_settings_lines(item.protocol, everything=False),
+        ]
+        return {
+            "classes": dict(zip(content.classes, counts, strict=True)),
+            "statements": list(filter(None, statements)),
+        }
 
     def lines(self, *, everything: bool = False) -> Iterator[str]:
         """The account in words; with `everything`, every column name and every number too."""
@@ -67,7 +85,7 @@ def inspect(file: Upload | Model | File) -> Disclosure:
 
 
 def _summary_lines(summary: Summary, protocol: UploadProtocol) -> Iterator[str]:
-    recipe, exact = protocol.recipe, not protocol.recipe.epsilon
+    exact = not protocol.recipe.epsilon
     if not summary.classes:
         yield "It names no class: the site has no labels, or too few of each class."
         return
@@ -75,6 +93,13 @@ def _summary_lines(summary: Summary, protocol: UploadProtocol) -> Iterator[str]:
     for name, count in zip(summary.classes, summary.counts.tolist(), strict=True):
         warning = "  (so few that the prototype is close to single nodes' features)"
         yield f"  {name!r}: {count:,.0f}{warning if exact and count < SMALL_CLASS else ''}"
+    yield from _prototype_lines(summary, protocol)
+
+
+def _prototype_lines(summary: Summary, protocol: UploadProtocol) -> Iterator[str]:
+    recipe, exact = protocol.recipe, not protocol.recipe.epsilon
+    if not summary.prototypes.size:
+        return
     smoothing = ", each first mixed with its neighbours'" if exact and recipe.alpha and recipe.hops else ""
     yield f"A prototype is the mean of the class's feature rows, scaled to length 1{smoothing}."
     if exact:

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from umbel.errors import RunError, UploadError
 from umbel.exchange.checks import check_summary, check_upload
+from umbel.exchange.disclosure import Disclosure
 from umbel.exchange.privacy.noise import noise_scale
 from umbel.exchange.protocol import UploadProtocol
 from umbel.exchange.result import Result
@@ -46,6 +48,8 @@ class Server:
         self.upload_bytes: dict[str, int] = {}
         self.left_out: dict[str, str] = {}  # The reason, by site.
         self.flagged: list[str] = []  # Sites that disagree sharply with their peers.
+        self.ignored: list[str] = []  # Sites whose valid uploads the rule chose not to use.
+        self.received: dict[str, dict[str, Any]] = {}  # What each upload disclosed, used or not.
         self.download_bytes = 0
         self.rounds = 0  # Of training, after the upload.
         self.stopwatch = Stopwatch()
@@ -56,6 +60,7 @@ class Server:
         self.upload_bytes[site] = len(data)
         try:
             upload = Upload.from_bytes(data)
+            self.received[site] = Disclosure(upload, len(data)).record()
             if upload.site != site:
                 raise UploadError(f"it is in the name of another site, {upload.site[:80]!r}")
             self.add(upload)
@@ -96,7 +101,7 @@ class Server:
             if self.rule.additive:
                 summary = self._solve(self.rule, protocol, group, classes)
             else:
-                summary = self.rule.aggregate([group.summaries[site] for site in sorted(group.sites)])
+                summary = self._aggregate(dict(sorted(group.summaries.items())))
         extras = {RECEIPTS: as_filter(group.receipts), **summary.extras}
         summary = Summary(summary.classes, summary.counts, summary.prototypes.astype(np.float32), extras)
         try:
@@ -120,6 +125,9 @@ class Server:
             "took_part": list(model.sites),
             "left_out": self.left_out,
             "flagged": self.flagged,
+            "ignored": self.ignored,
+            "uploads": _by_statements(self.received),
+            "tallies": len(tallies),
             "upload_bytes_by_site": dict(sorted(self.upload_bytes.items())),
             "download_bytes": self.download_bytes,
             "tested": tested,
@@ -149,6 +157,16 @@ class Server:
         if why:
             log.warning("Left out:%s", why)
         return ranked[0][0][0], ranked[0][1]
+
+    def _aggregate(self, summaries: dict[str, Summary]) -> Summary:
+        self.ignored = list(compress(summaries, self.rule.ignores(list(summaries.values()))))
+        if self.ignored:
+            log.warning(
+                "The model ignores %s, for disagreeing sharply with the rest.", ", ".join(self.ignored)
+            )
+        return self.rule.aggregate(
+            [summary for site, summary in summaries.items() if site not in self.ignored]
+        )
 
     def _solve(self, rule: Rule, protocol: UploadProtocol, group: Group, classes: tuple[str, ...]) -> Summary:
         if group.reach >= LARGEST:
@@ -183,6 +201,14 @@ def reasons(by_site: Mapping[str, str]) -> str:
     for site, reason in sorted(by_site.items()):
         sites[reason].append(site)
     return "".join(f"\n  {', '.join(names)}: {reason}" for reason, names in sites.items())
+
+
+def _by_statements(received: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Most uploads disclose the same kinds of thing, so each account is kept once, with its sites' classes."""
+    classes: dict[tuple[str, ...], dict[str, Any]] = defaultdict(dict)
+    for site, record in sorted(received.items()):
+        classes[tuple(record["statements"])][site] = record["classes"]
+    return [{"statements": list(statements), "classes": by_site} for statements, by_site in classes.items()]
 
 
 def _layout(content: Summary | Totals) -> object:

@@ -31,7 +31,7 @@ def write_app(folder: Path, config: Mapping[str, Any], apps: str = "umbel") -> P
     `apps` is the package whose `server_app` and `client_app` run: a deployment's, or `umbel.simulation`.
     """
     app = folder / "app"
-    for source in PACKAGE.rglob("*.py"):
+    for source in (*PACKAGE.rglob("*.py"), *PACKAGE.glob("reporting/templates/*")):
         target = app / "umbel" / source.relative_to(PACKAGE)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)

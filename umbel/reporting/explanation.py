@@ -1,33 +1,34 @@
 """The report of `umbel explain`: what the LLM bought, what it cost, and what it said."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from umbel.reporting.cells import Cell, Table
 from umbel.reporting.figures import MISSING, counted, duration, percent
-from umbel.reporting.markup import Html, tag
-from umbel.reporting.page import bar, colour, page, section, table, tiles, warnings
-
-Record = Mapping[str, Any]
+from umbel.reporting.page import Record, page
 
 
-def explanation_page(record: Record, chosen: Sequence[Record]) -> Html:
+def explanation_page(record: Record, chosen: Sequence[Record]) -> str:
     llm = record["llm"]
     figures = {
         **_scores(record),
         f"LLM calls, {llm['reused']:,} of them paid for earlier": f"{llm['calls']:,}",
-        f"tokens, {llm['completion_tokens']:,} of them answers": f"{llm['prompt_tokens'] + llm['completion_tokens']:,}",
+        f"tokens, {llm['completion_tokens']:,} of them answers": f"{_tokens(llm):,}",
     }
-    subtitle = f"Selector: {record['settings']['selector']}. LLM: {llm['model'] or 'none'}."
-    failed = [f"{counted(llm['failed'], 'call')} gave no usable answer."] if llm["failed"] else []
     return page(
+        "explanation",
         f"{counted(len(chosen), 'node')} sent to an LLM",
-        subtitle,
         record,
-        tiles(figures),
-        warnings(failed),
-        _chosen(chosen),
-        _time(record["seconds"]),
+        selector=record["settings"]["selector"],
+        llm=llm,
+        figures=figures,
+        chosen=_chosen(chosen),
+        seconds=record["seconds"]["total"],
+        stages=_stages(record["seconds"]),
     )
+
+
+def _tokens(usage: Record) -> int:
+    return usage["prompt_tokens"] + usage["completion_tokens"]
 
 
 def _scores(record: Record) -> dict[str, str]:
@@ -46,28 +47,28 @@ def _scores(record: Record) -> dict[str, str]:
     return {"no test labels to score": MISSING}
 
 
-def _chosen(chosen: Sequence[Record]) -> Html:
+def _chosen(chosen: Sequence[Record]) -> Table:
     rows = [
         (
             node["id"],
             node["text"],
-            tag("span", node["explanation"] or f"No answer: {node['failure']}", class_="prose"),
-            MISSING if node["verdict"] is None else node["verdict"],
+            Cell(node["explanation"] or f"No answer: {node['failure']}", "prose"),
+            MISSING if node["verdict"] is None else str(node["verdict"]),
             f"{node['score']:.3g}",
             f"{node['weight']:.2f}",
-            f"{node['prompt_tokens'] + node['completion_tokens']:,}",
+            f"{_tokens(node):,}",
         )
         for node in chosen
     ]
-    header = ["node", "its text", "explanation", "verdict", "score", "weight", "tokens"]
-    note = "The score is the selector's. The weight is how much the verdict counted as a label."
-    return section("Chosen nodes", note, table(header, rows, text=(0, 1, 2, 3)))
+    return Table(
+        ("node", "its text", "explanation", "verdict", "score", "weight", "tokens"), rows, (0, 1, 2, 3)
+    )
 
 
-def _time(seconds: Mapping[str, float]) -> Html:
-    stages = {name: spent for name, spent in seconds.items() if name != "total"}
+def _stages(seconds: Mapping[str, float]) -> Table:
     rows = [
-        (name.replace("_", " "), duration(spent), bar([(spent / seconds["total"], colour(0), None)]))
-        for name, spent in stages.items()
+        (name.replace("_", " "), Cell(duration(spent), bar=spent / seconds["total"]))
+        for name, spent in seconds.items()
+        if name != "total"
     ]
-    return section("Time", f"{duration(seconds['total'])} in all.", table(["stage", "time", ""], rows))
+    return Table(("stage", "time"), rows)

@@ -27,9 +27,3 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
-
-
-def clipped(text: str, length: int) -> str:
-    """Cut from the middle, since long names often differ only in their ends."""
-    end = length // 3
-    return text if len(text) <= length else f"{text[: length - end - 1]}…{text[-end:]}"

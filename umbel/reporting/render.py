@@ -6,10 +6,8 @@ from typing import Any
 
 from umbel.errors import DataError
 from umbel.files import File, as_path, atomic
-from umbel.reporting.markup import Html
 
 REPORT_FILE = "report.html"
-MAP_FILE = "map.json"
 
 
 def report(folder: File) -> Path:
@@ -27,7 +25,7 @@ def report(folder: File) -> Path:
     return folder / REPORT_FILE
 
 
-def _page(record: dict[str, Any], folder: Path) -> Html:
+def _page(record: dict[str, Any], folder: Path) -> str:
     match record.get("command"):
         case "benchmark":
             from umbel.reporting.benchmark import benchmark_page
@@ -38,8 +36,6 @@ def _page(record: dict[str, Any], folder: Path) -> Html:
 
             with (folder / "chosen.jsonl").open(encoding="utf-8") as lines:
                 return explanation_page(record, [json.loads(line) for line in lines])
-    from umbel.reporting.exchange import deployment_page, simulation_page
+    from umbel.reporting.run import deployment_page, simulation_page
 
-    if "methods" not in record:
-        return deployment_page(record)
-    return simulation_page(record, json.loads((folder / MAP_FILE).read_text("utf-8")))
+    return simulation_page(record) if "methods" in record else deployment_page(record)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from umbel.reporting.gains import answer
+
 COLUMNS = {
     "accuracy_at_sites": 8,
     "macro_f1_at_sites": 8,
@@ -36,6 +38,7 @@ def run_text(record: Mapping[str, Any]) -> str:
         lines.append("  ".join([method["name"].ljust(width), *cells]))
     lines += [
         "",
+        answer(record),
         f"{record['upload_bytes']:,} bytes uploaded by {len(record['took_part'])} sites; "
         f"{seconds['compute']:.3f} s of compute, {seconds['total']:.1f} s in all.",
     ]

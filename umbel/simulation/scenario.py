@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from umbel.datasets.partitions import METHODS, partition
-from umbel.datasets.splits import with_split
+from umbel.datasets.splits import TRAIN_SHARE, with_split
 from umbel.errors import DataError, SettingsError
 from umbel.exchange.privacy.policy import Policy
 from umbel.exchange.site import Site
@@ -41,7 +41,9 @@ class Scenario:
                 f"--sites is {settings.sites}, but the partition ({kind}) has {len(parts)}. "
                 "Drop --sites, or choose --partition louvain."
             )
-        graph = with_split(graph, settings.seed)
+        if settings.train_share and graph.split.any():
+            raise SettingsError(f"{graph.name} has a split of its own, so --train-share does not apply.")
+        graph = with_split(graph, settings.seed, settings.train_share or TRAIN_SHARE)
         if not len(graph.labelled(Split.TRAIN)):
             raise DataError(f"{graph.name} has no training labels, so there is nothing to learn from.")
         if settings.unseen:

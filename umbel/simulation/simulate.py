@@ -1,6 +1,5 @@
 """Run a whole federation on one machine, and score it."""
 
-import json
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,19 +11,19 @@ from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
 from umbel.exchange.result import Result
 from umbel.exchange.upload import Model
-from umbel.files import atomic, check_writable
-from umbel.graph import UNLABELLED, Graph, Split
+from umbel.files import check_writable
+from umbel.graph import UNLABELLED, Graph
 from umbel.keywords import SimulateKeywords
 from umbel.plugins import require_importable
 from umbel.provenance import data_hash, versions
-from umbel.readout.adaptive import alone_scores
 from umbel.readout.scores import Prediction
-from umbel.reporting.render import MAP_FILE, report
+from umbel.reporting import report
 from umbel.settings import Method, Settings
+from umbel.simulation.gains import site_gains
 from umbel.simulation.local import Engine, run_locally
 from umbel.simulation.scenario import Scenario
-from umbel.simulation.scoring import NO_PREDICTION, Labelling, score, site_records
-from umbel.simulation.views import confusion, node_map
+from umbel.simulation.scoring import NO_PREDICTION, Labelling, confusion, score
+from umbel.simulation.unfederated import label_alone
 from umbel.stopwatch import Stopwatch
 from umbel.strategies import find_rule
 
@@ -79,14 +78,14 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
     at_sites = Labelling.gather(scenario, predictions)
     full_graph = _label_full_graph(scenario, exchanged.model, stopwatch)
 
-    chosen = _score(scenario, at_sites, full_graph)
+    chosen = score(scenario, at_sites, full_graph)
     methods, alone = [{"name": f"{Path(settings.strategy).name}, {rule.variant}", **chosen}], None
     if settings.compare:
         with stopwatch("compare"):
             alone = label_alone(scenario)
             methods += [
                 {"name": "SPEAR as published", **_score_paper(scenario)},
-                {"name": "each site alone", **_score(scenario, alone, None)},
+                {"name": "each site alone", **score(scenario, alone, None)},
             ]
     seconds = {**exchanged.record["seconds"], **stopwatch.seconds}
     seconds["compute"] = sum(
@@ -99,28 +98,24 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
         **exchanged.record,
         **chosen,
         "methods": methods,
-        "sites": site_records(scenario, at_sites, alone),
-        "sent": rule.sends,
+        **site_gains(scenario, at_sites, alone),
         "confusion": confusion(graph, full_graph, "on the full graph")
-        if settings.unseen
+        if full_graph and settings.unseen
         else confusion(graph, at_sites, "at their sites"),
     }
-    columns = _columns(scenario, at_sites, full_graph)
+    columns = _columns(scenario, at_sites, full_graph or Labelling.gather(scenario, {}))
     record["seconds"] = seconds | {"total": stopwatch.total}
     result = Result(record, exchanged.model, columns)
     if settings.out:
-        folder = Path(settings.out).expanduser()
-        with atomic(folder / MAP_FILE) as scratch:
-            scratch.write_text(json.dumps(node_map(scenario, result.model)), "utf-8")
-        result.write(folder)
-        report(folder)
+        result.write(settings.out)
+        report(settings.out)
     return result
 
 
-def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) -> Labelling:
+def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) -> Labelling | None:
     graph, rule = scenario.graph, find_rule(scenario.settings.method)
     if not rule.has_global_model:
-        return Labelling.gather(scenario, {})
+        return None
     unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
     with stopwatch("readout"):
         scores = rule.predict(model.summary, unlabelled)
@@ -128,28 +123,12 @@ def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) ->
     return Labelling.whole(graph, Prediction.of(graph.ids, scores))
 
 
-def label_alone(scenario: Scenario) -> Labelling:
-    """A site with no label predicts nothing."""
-    method, predictions = scenario.settings.method, {}
-    for site in scenario.sites():
-        if len(site.graph.labelled(Split.TRAIN)):
-            scores = alone_scores(site.graph.for_training(), method.alpha, method.hops)
-            predictions[site.name] = Prediction.of(site.graph.ids, scores)
-    return Labelling.gather(scenario, predictions)
-
-
 def _score_paper(scenario: Scenario) -> dict[str, float | None]:
     paper = scenario.under(**PAPER_METHOD, quorum=1)
     exchanged, predictions = run_locally(paper)
-    return _score(
+    return score(
         paper, Labelling.gather(paper, predictions), _label_full_graph(paper, exchanged.model, Stopwatch())
     )
-
-
-def _score(scenario: Scenario, at_sites: Labelling, full_graph: Labelling | None) -> dict[str, float | None]:
-    if full_graph and (full_graph.winners == NO_PREDICTION).all():
-        full_graph = None
-    return score(scenario.graph, None if scenario.settings.unseen else at_sites, full_graph)
 
 
 def _describe(graph: Graph) -> dict[str, object]:

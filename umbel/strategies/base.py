@@ -89,6 +89,10 @@ class Rule:
         if self.summary_format == Rule.summary_format:
             check_prototypes(summary, width, extras={})
 
+    def ignores(self, summaries: Sequence[Summary]) -> list[bool]:
+        """Which of the valid summaries to keep from `aggregate`, because they disagree with the rest."""
+        return [False] * len(summaries)
+
     def aggregate(self, summaries: Sequence[Summary]) -> Summary:
         """The model, from the valid summaries in order of site name. Classes are matched by name."""
         held = defaultdict(list)

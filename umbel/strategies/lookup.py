@@ -51,18 +51,21 @@ def strategy_for(**formats: str) -> str:
     return next(matches, SpearRule).name
 
 
-def _set_params(rule: Rule, text: str) -> None:
+def parse_params(text: str) -> dict[str, object]:
     try:
-        params = tomllib.loads(f"params = {{{text}}}")["params"]
+        return tomllib.loads(f"params = {{{text}}}")["params"]
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"""Write --params as in 'rounds=20, name="x"', not {text!r}.""") from error
+
+
+def _set_params(rule: Rule, text: str) -> None:
     declared = {
         name: kind
         for ancestor in reversed(type(rule).__mro__)
         for name, kind in inspect.get_annotations(ancestor, eval_str=True).items()
         if get_origin(kind) is not ClassVar
     }
-    for name, value in params.items():
+    for name, value in parse_params(text).items():
         if name not in declared:
             raise SettingsError(
                 f"'{rule.method.strategy}' has no setting '{name}'. It has: {', '.join(declared) or 'none'}."

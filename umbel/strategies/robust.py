@@ -1,6 +1,5 @@
 """SPEAR's shrinkage, with a bound on what any one site can do."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
@@ -14,8 +13,6 @@ from umbel.strategies.screening import OUTSIZED, suspects
 from umbel.strategies.spear import shrinkage_terms, shrunk_prototypes
 from umbel.summary import Summary
 
-log = logging.getLogger(__name__)
-
 
 class Robust(Rule):
     """Drops sites that disagree sharply with their peers, and caps the counts of the rest.
@@ -26,18 +23,19 @@ class Robust(Rule):
     name = "robust"
     cap: PositiveFloat = 1.5  # No site counts for much more than this many times the median site's labels.
 
+    def ignores(self, summaries: Sequence[Summary]) -> list[bool]:
+        held = [index for index, summary in enumerate(summaries) if summary.classes]
+        dropped = {held[place] for place in suspects([summaries[index] for index in held])}
+        return [index in dropped for index in range(len(summaries))]
+
     def aggregate(self, summaries: Sequence[Summary]) -> Summary:
-        summaries = [summary for summary in summaries if summary.classes]
-        dropped = set(suspects(summaries))
-        trusted = [summary for index, summary in enumerate(summaries) if index not in dropped]
+        trusted = [summary for summary in summaries if summary.classes]
         usual = median_low(summary.counts.sum() for summary in trusted)
         usual_in_a_class = median_low(summary.counts.max() for summary in trusted)
         capped = []
         for summary in trusted:
             counts = summary.counts * self._cut(summary.counts.sum(), usual)
             capped.append(replace(summary, counts=counts * self._cut(counts, usual_in_a_class)))
-        if dropped:
-            log.warning("The model ignores %d sites that disagree sharply with their peers.", len(dropped))
         # A site that was dropped must not find its receipt, or it would not add its own labels.
         counters = sum(receipts(summary, summary.prototypes.shape[1]) for summary in trusted)
         return replace(super().aggregate(capped), extras={RECEIPTS: as_filter(np.asarray(counters))})

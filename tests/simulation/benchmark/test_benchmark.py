@@ -161,6 +161,24 @@ def test_names_stay_text_in_markdown_and_in_spreadsheets(grid, tmp_path):
     assert rows(tmp_path / "out" / "runs.csv")[0]["method"] == f"'{name}"
 
 
+def test_a_tuned_method_keeps_its_best_candidate_by_validation_labels(grid, tmp_path):
+    rivals = {"readout": "cosine", "alpha": [0.0, 0.4, 0.9]}
+    methods = {"each": rivals, "tuned": rivals | {"tune": "validation_accuracy"}}
+    plan = {
+        "graphs": [str(tmp_path / "a.npz")],
+        "seeds": [0],
+        "settings": {"sites": [2, 3]},
+        "methods": methods,
+    }
+    runs = umbel.benchmark(plan).runs
+    tuned = [run for run in runs if run["method"] == "tuned"]
+    assert [run["variant"] for run in tuned] == ["sites=2", "sites=3"]
+    for run, each in zip(tuned, (runs[:3], runs[3:6]), strict=True):
+        best = max(each, key=lambda rival: rival["validation_accuracy"])
+        assert best["variant"] == f"{run['variant']}, {run['tuned']}" and run["tuned"] != "alpha=0.0"
+        assert run["accuracy_at_sites"] == best["accuracy_at_sites"]
+
+
 def test_params_vary_like_settings_and_a_method_overrides_the_grid():
     shared = {"sites": [2, 3], "params": {"rounds": 2, "optimizer": "adam"}}
     methods = {"m": {"strategy": "fedavg", "sites": 5, "params": {"rate": [0.1, 0.2]}}}
@@ -181,6 +199,8 @@ def test_params_vary_like_settings_and_a_method_overrides_the_grid():
         ('graphs = ["cora"]\nshow = ["speed"]', "show"),
         ('graphs = ["cora"]\n[settings]\nsites = []', "'sites' is empty"),
         ('graphs = ["cora"]\n[settings]\nseed = [1, 2]', "under 'seeds'"),
+        ('graphs = ["cora"]\n[methods.m]\nalone = true\npooled = true', "not both"),
+        ('graphs = ["cora"]\n[methods.m]\nalone = "trees"\nparams = { leafs = 4 }', "Did you mean 'leaves'"),
         ('graphs = ["cora"]\n[methods.m]\nalpha = [0.1, 7]', "'m': alpha"),
         ('graphs = ["cora"]\n[methods.m]\nstrategy = "spaer"', "'m': 'spaer' is unknown"),
     ],
@@ -196,4 +216,4 @@ def test_a_bad_grid_is_refused_before_any_run(tmp_path, text, message):
 def test_the_ready_grids_ask_for_valid_runs_on_named_graphs(path):
     runs = BenchmarkGrid.read(path).runs(path.parent)
     named = {run.settings.data in (*NAMES, "synthetic") for run in runs}
-    assert named == {path.stem != "held-out"}
+    assert named == {path.stem not in ("held-out", "tabular")}

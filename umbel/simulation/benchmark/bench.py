@@ -8,20 +8,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from umbel.about import PACKAGE
 from umbel.datasets import DataOptions, read
 from umbel.errors import DataError
-from umbel.exchange.result import Result
-from umbel.graph import Graph, Split
+from umbel.graph import Graph
 from umbel.provenance import data_hash
-from umbel.readout.metrics import accuracy
 from umbel.settings import Method, Settings
 from umbel.simulation.benchmark.grid import Run
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.scoring import score
-from umbel.simulation.simulate import engine_for, label_alone, run_scenario
+from umbel.simulation.simulate import engine_for, run_scenario
+from umbel.simulation.unfederated import label_alone, label_pooled
 from umbel.stopwatch import Stopwatch
 from umbel.strategies import find_rule
 
@@ -51,30 +48,22 @@ class Bench:
         """Changes with the settings, the data, a partition file, a plug-in's source and our own."""
         settings, data = run.settings.model_dump(mode="json"), self._load(run)[1]
         files = _digest([Path(run.settings.partition or ""), *_sources(run.settings)])
-        facts = [settings, run.alone, data, self._clock, self._code, files]
+        facts = [settings, run.pooled, repr(run.learner), data, self._clock, self._code, files]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 
     def measure(self, run: Run) -> dict[str, Any]:
         scenario, stopwatch = self._draw(run), Stopwatch(CLOCKS[self._clock])
-        if run.alone:
-            with stopwatch("alone"):
-                labelling = None if scenario.settings.unseen else label_alone(scenario)
-            return {
-                **score(scenario.graph, labelling, None),
-                "seconds": stopwatch.seconds["alone"],
-                "traffic": 0,
-                "rounds": 0,
-            }
-        result = run_scenario(scenario, engine_for(scenario.settings), stopwatch)
-        record, seconds = result.record, result.record["seconds"]
-        up, down = record["upload_bytes"], record["download_bytes"]
-        # One site means pooled data, whose real cost is moving that data, and is not counted here.
-        traffic = {"traffic": up + down, "upload_bytes": up} if len(scenario.parts) > 1 else {}
+        if run.learner:
+            with stopwatch("learn"):
+                labelling = (label_pooled if run.pooled else label_alone)(scenario, run.learner)
+            scores = score(scenario, labelling, labelling if run.pooled else None)
+            return scores | {"seconds": stopwatch.seconds["learn"], "rounds": 0} | _traffic(0, 0, run.pooled)
+        record = run_scenario(scenario, engine_for(scenario.settings), stopwatch).record
+        seconds = record["seconds"]
         return {
             **{name: value for name, value in record["methods"][0].items() if name != "name"},
-            "validation_accuracy": _validation_accuracy(scenario.graph, result),
             "seconds": seconds["exchange"] + seconds.get("readout", 0),
-            **traffic,
+            **_traffic(record["upload_bytes"], record["download_bytes"], len(scenario.parts) == 1),
             "rounds": record["rounds"],
             "left_out": len(record["left_out"]),
         }
@@ -102,10 +91,9 @@ class Bench:
         return self._drawn[1].under(**run.settings.model_dump(include=PER_RUN))
 
 
-def _validation_accuracy(graph: Graph, result: Result) -> float | None:
-    nodes = graph.labelled(Split.VALIDATION)
-    truth = np.array(graph.classes, object)[graph.labels[nodes]]
-    return accuracy(truth, result.predictions["prediction"][nodes])
+def _traffic(up: int, down: int, pooled: bool) -> dict[str, int]:
+    """The real cost of pooling is moving the data, which is not counted here."""
+    return {} if pooled else {"traffic": up + down, "upload_bytes": up}
 
 
 def _sources(settings: Settings) -> list[Path]:

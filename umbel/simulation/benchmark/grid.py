@@ -2,15 +2,16 @@
 
 import json
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
+from umbel.baselines.learners import Learner, LearnerName, find_learner
 from umbel.errors import SettingsError
 from umbel.options import Options
 from umbel.plugins import split_spec
@@ -40,10 +41,14 @@ class Run:
     variant: str  # The values of the settings that the grid varies, as in "sites=5, beta=0.1".
     graph: str
     settings: Settings
-    alone: bool
+    learner: Learner | None  # What learns with no federation, at each site alone
+    pooled: bool  # or on all their data.
+    tune: Measure | None  # The measure that picks one of the runs that differ only in
+    candidate: str  # these values.
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, [self.graph, self.method, self.variant, f"seed {self.settings.seed}"]))
+        parts = [self.graph, self.method, self.variant, self.candidate, f"seed {self.settings.seed}"]
+        return ", ".join(filter(None, parts))
 
 
 class Scope(Options):
@@ -51,7 +56,15 @@ class Scope(Options):
 
     graphs: Graphs | None = None
     seeds: Seeds | None = None
-    alone: bool = False
+    alone: bool | LearnerName = False
+    pooled: bool | LearnerName = False
+    tune: Literal["validation_accuracy", "validation_auc"] | None = None
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.alone and self.pooled:
+            raise ValueError("A method works alone or on the pooled data, not both.")
+        return self
 
 
 class BenchmarkGrid(Options):
@@ -85,14 +98,21 @@ class BenchmarkGrid(Options):
 
     def _runs_of(self, name: str, table: Mapping[str, Any], folder: Path) -> Iterator[Run]:
         scope, own = Scope.split(table)
-        for variant, options in _combinations(_flat(self.settings) | _flat(own)):
+        own = _flat(own)
+        for picked, options in _combinations(_flat(self.settings) | own):
+            tuned = own.keys() & picked.keys() if scope.tune else set()
+            variant, candidate = _label(picked, picked.keys() - tuned), _label(picked, tuned)
+            learner = None
+            if named := scope.alone or scope.pooled:
+                learner = find_learner("umbel" if named is True else named, options.pop("params", ""))
             for key in options.keys() & SET_BY_THE_GRID:
                 raise SettingsError(f"A grid cannot set '{key}'. {SET_BY_THE_GRID[key]}")
             if self.clock == "cpu" and options.get("engine") == "flower":
                 raise SettingsError("clock = 'cpu' counts only this process, and Flower starts others.")
             for graph, seed in product(scope.graphs or self.graphs, scope.seeds or self.seeds):
                 given = _located({**options, "data": graph, "seed": seed, "compare": False}, folder)
-                yield Run(name, variant, graph, checked(Settings.parse(given)), scope.alone)
+                settings = checked(Settings.parse(given))
+                yield Run(name, variant, graph, settings, learner, bool(scope.pooled), scope.tune, candidate)
 
 
 def _flat(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,8 +122,8 @@ def _flat(table: Mapping[str, Any]) -> dict[str, Any]:
     return flat | {PARAM + key: value for key, value in params.items()}
 
 
-def _combinations(table: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each way to pick one value from every list, with its label."""
+def _combinations(table: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each way to pick one value from every list: those values, and all the settings."""
     axes = {key: values for key, values in table.items() if isinstance(values, list)}
     for key, values in axes.items():
         if not values or any(values.count(value) > 1 for value in values):
@@ -116,7 +136,11 @@ def _combinations(table: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any
         ]
         if params:
             options["params"] = ", ".join(filter(None, [options.get("params"), *params]))
-        yield ", ".join(f"{key.removeprefix(PARAM)}={value}" for key, value in picked.items()), options
+        yield picked, options
+
+
+def _label(picked: Mapping[str, Any], keys: Set[str]) -> str:
+    return ", ".join(f"{key.removeprefix(PARAM)}={value}" for key, value in picked.items() if key in keys)
 
 
 def _located(options: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from umbel.exchange.result import RESULT_FILE
 from umbel.files import atomic, write_json
 from umbel.reporting import report
-from umbel.reporting.frontier import frontier_picture
+from umbel.reporting.benchmark import frontier_picture
 from umbel.reporting.tables import markdown_tables
 from umbel.simulation.benchmark.summary import MEASURES
 from umbel.spreadsheet import write_table
@@ -45,7 +45,8 @@ class Benchmark:
     def write(self, folder: Path) -> None:
         names = ("method", "variant", "graph")
         write_table(
-            folder / "runs.csv", _columns(self.runs, (*names, "seed", *MEASURES, "left_out", "failure"))
+            folder / "runs.csv",
+            _columns(self.runs, (*names, "seed", "tuned", *MEASURES, "left_out", "failure")),
         )
         write_table(
             folder / "summary.csv", _columns(self.summary, (*names, "measure", "mean", "margin", "seeds"))

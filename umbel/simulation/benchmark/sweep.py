@@ -13,6 +13,7 @@ from umbel.simulation.benchmark.grid import BenchmarkGrid, Run
 from umbel.simulation.benchmark.journal import Journal
 from umbel.simulation.benchmark.result import FORMAT, Benchmark
 from umbel.simulation.benchmark.summary import summarize_runs
+from umbel.simulation.benchmark.tuning import best_candidates
 from umbel.stopwatch import Stopwatch
 
 log = logging.getLogger(__name__)
@@ -54,11 +55,7 @@ def benchmark(
         except Exception as error:  # One plug-in's bug must not cost the other methods their results.
             measured[position] = {"failure": describe(error)}
             log.debug("%s failed.", run, exc_info=True)
-    rows = [
-        {"method": run.method, "variant": run.variant, "graph": run.graph, "seed": run.settings.seed}
-        | measured[position]
-        for position, run in enumerate(runs)
-    ]
+    rows = best_candidates([(run, measured[position]) for position, run in enumerate(runs)])
     graphs = list(dict.fromkeys([*plan.graphs, *(run.graph for run in runs)]))
     result = Benchmark(
         {
@@ -68,6 +65,7 @@ def benchmark(
             "graphs": graphs,
             "versions": versions(),
             "seconds": {"total": stopwatch.total},
+            "planned": len(runs),
             "reused": reused,
             "summary": summarize_runs(rows, graphs),
             "runs": rows,
