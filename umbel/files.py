@@ -12,6 +12,14 @@ from umbel.errors import SettingsError
 
 File = str | os.PathLike[str]
 
+# How the files begin that no run can make again.
+IRREPLACEABLE = {
+    b"umbel-private-": "a private key",
+    b"PRIVATE KEY-----": "a private key",
+    b"umbel-public-": "a public key or a roster",
+    b"SQLite format 3\0": "a ledger or another database",
+}
+
 
 def as_path(value: object, name: str) -> Path:
     """The argument `name` of a public function, which must name a file or a folder."""
@@ -40,17 +48,30 @@ def check_writable(folder: Path) -> None:
 
 
 def check_output(out: File | None, inputs: Iterable[object]) -> None:
-    """Refuse an output file that cannot be written, or that would replace an input."""
+    """Refuse an output file that cannot be written, or that would replace an input, a key or a ledger.
+
+    Which files of a folder are inputs is known once it is read, so call this again with `Graph.files`.
+    """
     if not out:
         return
     target = as_path(out, "out")
-    if target.is_dir():
-        raise SettingsError(f"--out must name a file, and {target} is a folder.")
+    if target.exists() and not target.is_file():
+        raise SettingsError(
+            f"--out must name a file, and {target} is a {'folder' if target.is_dir() else 'device'}."
+        )
     check_writable(target.parent)
-    for source in (Path(item).resolve() for item in inputs if isinstance(item, str | os.PathLike)):
-        table = source == target.resolve().parent and target.name.lower().startswith(("node", "edge"))
-        if target.exists() and (source == target.resolve() or table):
+    for source in (Path(item).expanduser() for item in inputs if isinstance(item, str | os.PathLike)):
+        if (
+            source.samefile(target)
+            if source.exists() and target.exists()
+            else source.resolve() == target.resolve()
+        ):
             raise SettingsError(f"--out would overwrite the input {target}.")
+    if target.exists():
+        with target.open("rb") as file:
+            start = file.read(100)
+        if kind := next((kind for mark, kind in IRREPLACEABLE.items() if mark in start), None):
+            raise SettingsError(f"--out would overwrite {target}, which is {kind}.")
 
 
 def write_json(path: Path, content: Mapping[str, object]) -> None:

@@ -7,9 +7,9 @@ from umbel.errors import DataError
 from umbel.graph import Split
 
 
-def test_class_names_stay_text(folder):
-    graph = umbel.load(folder(nodes_csv="id,label\na,007\nb,7\nc,7.0\nd,None\ne,\n"))
-    assert (graph.classes, graph.labels.tolist()) == (("007", "7", "7.0", "None"), [0, 1, 2, 3, -1])
+def test_the_same_number_is_one_class_and_a_code_stays_text(folder):
+    graph = umbel.load(folder(nodes_csv="id,label\na,007\nb,7\nc,7.0\nd,+7\ne,\nf,7.50\ng,2E1\n"))
+    assert (graph.classes, graph.labels.tolist()) == (("007", "2E1", "7", "7.5"), [0, 2, 2, 2, -1, 3, 1])
 
 
 def test_like_spellings_are_one_class_and_that_is_said(folder, caplog):
@@ -39,7 +39,6 @@ def test_display_names_may_repeat_now_and_then(folder):
     [
         (["0", "1", "-1"], "'-1' is read as a class"),
         (["a", "b", "Unknown"], "'Unknown' is read as a class"),
-        (["1.0", "", "2.0"], "'1.0' here and '1' at another site"),
         (["1", "-1", "1"], ""),
     ],
 )

@@ -68,8 +68,8 @@ def test_an_edge_to_an_unknown_node(folder, contents, caplog):
     ("edges", "message"),
     [
         ("source,target\n1,2\n3,\n", "line 3: this edge lacks an end"),
-        ("a,b,c\n1,2,3\n", "name.* source and target"),
-        ("0,1,0,0,1\n1,0,1,0,0\n", "name.* source and target"),
+        ("a,b,c\n1,2,3\n", "--source and --target-column"),
+        ("0,1,0,0,1\n1,0,1,0,0\n", "--source and --target-column"),
     ],
 )
 def test_what_is_no_edge_list_is_refused(edges, message, folder):

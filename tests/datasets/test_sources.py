@@ -130,7 +130,7 @@ def test_doubt_about_files_is_settled_by_options(folder):
     assert umbel.load(site, edges="mails.csv").adjacency.nnz == 2
     assert umbel.load(site / "nodes.csv", edges=str(site / "calls.csv")).adjacency.nnz == 4
     with pytest.raises(DataError, match="holds no graph"):
-        umbel.load(folder(g_gexf=""))
+        umbel.load(folder(g_pdf=""))
 
 
 def test_arrays_load_without_the_table_libraries(tmp_path):

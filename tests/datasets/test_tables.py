@@ -129,7 +129,7 @@ FAULTS = {
     "short row": (saved() + "x,y\n", "line 6: this row has 2 cells"),
     "long row": (saved().replace("Zürich", "Zürich,CH"), "line 2: this row has 7 cells"),
     "open quote": (saved() + 'x,,,1,1,"Par\n', "line 6: .*quote"),
-    "huge row": (saved() + "x,,,1,1," + "é" * 1_100_000 + "\n", "line 6: .*2,000,000 bytes"),
+    "huge row": (saved() + "x,,,1,1," + "é" * 2_100_000 + "\n", "line 6: .*2,000,000 characters"),
     "totals": (saved() + "Total,,,130,109250,\n", "line 6: .*totals"),
     "same heading twice": ("id,age,Age\n1,2,3\n", "two columns named 'age'"),
     "no id column": ("age,city\n1,x\n", "--id.*age, city"),
@@ -184,5 +184,4 @@ def test_any_cells_come_back_as_they_were_written(seed, folder):
         table = read_table(db, path)
         cells = [f"coalesce({identifier}, '')" for identifier in table.identifiers]
         assert [list(row) for row in zip(*table.select(*cells), strict=True)] == rows
-        table.copy_records()
-        assert [list(row) for row in zip(*table.select(*cells), strict=True)] == rows
+        assert [cells for _, cells in table.records()] == rows

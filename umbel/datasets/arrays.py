@@ -1,7 +1,5 @@
-"""Graphs that already are arrays: `.npz` files and PyG `Data` objects."""
+"""Check arrays and build the graph from them, or save a graph as arrays."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,35 +8,28 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from umbel.datasets.classes import MULTI_LABEL, merge_spellings
 from umbel.errors import DataError
 from umbel.files import atomic
 from umbel.graph import UNLABELLED, FeatureSpace, Graph, Matrix, Split, adjacency_from_edges
 from umbel.graph.threads import one_blas_thread
 
 MASKS = {"train_mask": Split.TRAIN, "val_mask": Split.VALIDATION, "test_mask": Split.TEST}
-NAMED_FORMAT = (
-    2  # Of a .npz from `write_npz`, with names for its nodes, classes and features. 2 adds verdicts.
-)
+# Of a .npz from `write_npz`, with names for its nodes, classes and features. 2 adds verdicts and weights.
+NAMED_FORMAT = 2
+MOST_NODES = 2**28
+MOST_FEATURES = 2**24
 SPARSE_BELOW = 0.15  # The share of non-zero cells under which sparse products win.
 
 
-def read_npz(path: Path, *, as_stored: bool, quantities: bool = False) -> Graph:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            graph = from_arrays(arrays, str(path), as_stored=as_stored, quantities=quantities)
-            return _with_names(graph, arrays) if "umbel_format" in arrays else graph
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise DataError(f"{path} is not a whole .npz file of plain arrays: {error}") from error
-
-
 def write_npz(path: Path, graph: Graph) -> None:
-    """Save a graph with dense features, but not its text, so that `read_npz` gives it back."""
+    """Save a graph with dense features, but not its text, so that `umbel.load` gives it back."""
     edges = graph.adjacency.tocoo(copy=False)
-    edge_index = np.stack(edges.coords)
     arrays: dict[str, Any] = {
         "umbel_format": NAMED_FORMAT,
         "x": graph.features,
-        "edge_index": edge_index.repeat(edges.data.astype(int), axis=1) if graph.as_stored else edge_index,
+        "edge_index": np.stack(edges.coords),
+        **({"edge_weight": edges.data} if (edges.data != 1).any() else {}),
         "y": graph.labels,
         **{key: graph.split == split for key, split in MASKS.items()},
         "ids": graph.ids.astype(str) if graph.ids.dtype == object else graph.ids,
@@ -52,7 +43,7 @@ def write_npz(path: Path, graph: Graph) -> None:
         np.savez(scratch, allow_pickle=False, **arrays)
 
 
-def _with_names(graph: Graph, arrays: Mapping[str, np.ndarray]) -> Graph:
+def with_names(graph: Graph, arrays: Mapping[str, np.ndarray]) -> Graph:
     if (version := arrays["umbel_format"].tolist()) not in range(1, NAMED_FORMAT + 1):
         raise DataError(
             f"{graph.name} has format {version}, and this umbel reads up to {NAMED_FORMAT}. Upgrade umbel."
@@ -81,32 +72,49 @@ def _verdicts(verdicts: np.ndarray, graph: Graph, classes: int) -> np.ndarray:
     return verdicts
 
 
-def pyg_arrays(data: Any) -> dict[str, np.ndarray]:
-    """A PyG `Data` object's tensors, under the names that a `.npz` uses."""
-    tensors = {name: getattr(data, name, None) for name in ("x", "edge_index", "y", *MASKS)}
-    return {
-        name: tensor.detach().cpu().to_dense().numpy()
-        for name, tensor in tensors.items()
-        if tensor is not None
-    }
-
-
 def from_arrays(
-    arrays: Mapping[str, np.ndarray], name: str, *, as_stored: bool, quantities: bool = False
+    arrays: Mapping[str, Any],
+    name: str,
+    *,
+    as_stored: bool,
+    quantities: bool = False,
+    weights: np.ndarray | None = None,
 ) -> Graph:
-    """Check the arrays and build the graph. A node's id is its row, and a class's name is its number."""
-    adjacency = _adjacency(arrays, name, as_stored)  # First: the edge list is freed before features load.
-    features = checked_features(_features(arrays, name), name)
-    num_nodes, width = features.shape
-    if adjacency.shape[0] > num_nodes:
+    """The graph of `x`, `edge_index`, `y` and the masks. A node's id is its row.
+
+    With no `x`, there are `num_nodes` nodes, which are described by their degrees.
+    """
+    adjacency = _adjacency(arrays, name, as_stored, weights)  # The edges are freed before features load.
+    features = checked_features(arrays["x"], name) if "x" in arrays else None
+    size = int(arrays["num_nodes"]) if features is None else features.shape[0]
+    if adjacency.shape[0] > size:
         raise DataError(
-            f"{name}: edge_index names node {adjacency.shape[0] - 1}, but x has {num_nodes} rows."
+            f"{name}: edge_index names node {adjacency.shape[0] - 1}, but there are {size} nodes."
         )
-    adjacency.resize((num_nodes, num_nodes))
-    labels, classes = _labels(arrays, num_nodes, name, quantities)
-    split = _split(arrays, num_nodes, name)
-    ids, space = np.arange(num_nodes), FeatureSpace(width)
-    return Graph(features, adjacency, labels, classes, split, ids, space, name, as_stored=as_stored)
+    adjacency.resize((size, size))
+    if features is None:
+        from umbel.datasets.tabular.columns import structure_features
+
+        features, space = structure_features(adjacency)
+    else:
+        space = FeatureSpace(features.shape[1])
+    labels, classes = read_labels(arrays.get("y"), size, name, quantities)
+    split = _split(arrays, size, name)
+    return Graph(
+        features, adjacency, labels, classes, split, np.arange(size), space, name, as_stored=as_stored
+    )
+
+
+def checked_weights(weights: np.ndarray, name: str) -> np.ndarray:
+    if weights.dtype.kind not in "biuf":
+        raise DataError(f"{name}: the weights must be numbers, not {weights.dtype}.")
+    with np.errstate(over="ignore"):
+        checked = weights.astype(np.float32)
+    if len(bad := np.flatnonzero(~np.isfinite(checked) | (checked < 0))):
+        raise DataError(
+            f"{name}: edge {bad[0]} weighs {weights[bad[0]]:g}. It must be a finite number, from 0."
+        )
+    return checked
 
 
 def checked_features(matrix: Any, name: str) -> Matrix:
@@ -116,6 +124,8 @@ def checked_features(matrix: Any, name: str) -> Matrix:
             f"{name}: features must be a matrix of numbers with a row per node, "
             f"not {matrix.dtype} of shape {matrix.shape}."
         )
+    if matrix.shape[1] > MOST_FEATURES:
+        raise DataError(f"{name} has {matrix.shape[1]:,} features, and the limit is {MOST_FEATURES:,}.")
     filled = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
     with np.errstate(over="ignore"):
         if filled < SPARSE_BELOW * np.prod(matrix.shape, dtype=float):
@@ -134,40 +144,21 @@ def checked_features(matrix: Any, name: str) -> Matrix:
     return features
 
 
-def _features(arrays: Mapping[str, np.ndarray], name: str) -> Any:
-    if "x" in arrays:
-        return arrays["x"]
-    parts = ("x_data", "x_indices", "x_indptr")
-    if not all(part in arrays for part in (*parts, "x_shape")):
-        raise DataError(f"{name} has no features. It needs x, or x_data, x_indices, x_indptr and x_shape.")
-    matrix = sparse.csr_array(tuple(arrays[part] for part in parts), shape=tuple(arrays["x_shape"]))
-    matrix.check_format()
-    return matrix
-
-
-def _adjacency(arrays: Mapping[str, np.ndarray], name: str, as_stored: bool) -> sparse.csr_array:
-    if "edge_index" not in arrays:
-        raise DataError(f"{name} has no edge_index. For a graph with no edges, give one of shape (2, 0).")
-    edges = arrays["edge_index"]
-    if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
-        raise DataError(
-            f"{name}: edge_index must be integers of shape (2, E), not {edges.dtype} {edges.shape}."
-        )
-    lowest, highest = int(edges.min(initial=0)), int(edges.max(initial=0))
-    if lowest < 0 or highest >= 2**28:
-        raise DataError(f"{name}: edge_index names node {lowest or highest}, but nodes are row numbers.")
-    return adjacency_from_edges(edges[0], edges[1], highest + 1, as_stored=as_stored)
-
-
-def _labels(
-    arrays: Mapping[str, np.ndarray], num_nodes: int, name: str, quantities: bool
+def read_labels(
+    y: np.ndarray | None, size: int, name: str, quantities: bool = False
 ) -> tuple[np.ndarray, tuple[str, ...]]:
-    labels = np.full(num_nodes, UNLABELLED, np.int32)
-    y = arrays.get("y", labels)
-    if y.shape not in ((num_nodes,), (num_nodes, 1)) or y.dtype.kind not in "biuf":
-        raise DataError(
-            f"{name}: y must hold a class number for each of {num_nodes} nodes, not {y.dtype} {y.shape}."
-        )
+    """Each node's class and the classes' names, from names, class numbers or one-hot rows."""
+    labels = np.full(size, UNLABELLED, np.int32)
+    y = labels if y is None else y
+    if y.shape[:1] != (size,) or y.ndim > 2 or not y.size or y.dtype.kind not in "biufU":
+        raise DataError(f"{name}: y must hold a class for each of {size} nodes, not {y.dtype} {y.shape}.")
+    if y.size > size:
+        if y.dtype.kind == "U" or not np.isin(y, (0, 1)).all() or (y.sum(axis=1) > 1).any():
+            raise DataError(f"{name}: y has {y.shape[1]} columns, and is not one-hot. {MULTI_LABEL}")
+        y = np.where(y.any(axis=1), y.argmax(axis=1), UNLABELLED)
+    if y.dtype.kind == "U":
+        names, codes = np.unique(y.ravel(), return_inverse=True)
+        return merge_spellings(names.tolist(), codes, name)
     if quantities and (y[known := np.isfinite(y)] % 1).any():  # Then only NaN means unlabelled.
         values, labels[known.ravel()] = np.unique(y[known], return_inverse=True)
         return labels, tuple(map(str, values))
@@ -179,6 +170,24 @@ def _labels(
         )
     numbers, labels[y >= 0] = np.unique(y[y >= 0], return_inverse=True)
     return labels, tuple(str(int(number)) for number in numbers)
+
+
+def _adjacency(
+    arrays: Mapping[str, Any], name: str, as_stored: bool, weights: np.ndarray | None
+) -> sparse.csr_array:
+    edges = arrays["edge_index"]
+    if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
+        raise DataError(
+            f"{name}: edge_index must be integers of shape (2, E), not {edges.dtype} {edges.shape}."
+        )
+    lowest, highest = int(edges.min(initial=0)), int(edges.max(initial=0))
+    if lowest < 0 or highest >= arrays.get("num_nodes", MOST_NODES):
+        raise DataError(f"{name}: edge_index names node {lowest or highest}, but nodes are row numbers.")
+    if weights is not None:
+        if weights.size != edges.shape[1]:
+            raise DataError(f"{name} has {edges.shape[1]:,} edges, and weights of shape {weights.shape}.")
+        weights = checked_weights(weights.ravel(), name)
+    return adjacency_from_edges(edges[0], edges[1], highest + 1, as_stored=as_stored, weights=weights)
 
 
 def _split(arrays: Mapping[str, np.ndarray], num_nodes: int, name: str) -> np.ndarray:

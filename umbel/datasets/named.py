@@ -1,16 +1,17 @@
 """Public benchmarks by name. Each is fetched once through PyG or OGB, then kept as a `.npz`."""
 
 import contextlib
-import gzip
 import logging
 import re
 import sys
 import zipfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
-from umbel.datasets.arrays import MASKS, pyg_arrays
+from umbel.datasets.layouts import ogb_arrays, pyg_arrays
 from umbel.errors import DataError, needs_extra
 from umbel.files import atomic, home
 
@@ -68,20 +69,50 @@ def _from_pyg(name: str, folder: Path) -> dict[str, np.ndarray]:
 
     kind, title = PYG[name]
 
-    class Explained(getattr(datasets, kind)):  # type: ignore[misc]
+    class Careful(getattr(datasets, kind)):  # type: ignore[misc]
+        """PyG downloads in place, and later takes any file that exists for a whole one."""
+
+        scratch: str | None = None
+
+        @property
+        def raw_dir(self) -> str:
+            return self.scratch or super().raw_dir
+
         def download(self) -> None:
+            raw = Path(self.raw_dir)
+            with TemporaryDirectory(prefix=".", dir=raw) as self.scratch:
+                try:
+                    super().download()
+                except Exception as error:  # PyG lets the errors of several HTTP clients through.
+                    raise _not_downloaded(name, error, _sources(name, self), raw) from error
+                for file in Path(self.raw_dir).iterdir():
+                    file.replace(raw / file.name)
+            self.scratch = None
+
+        def process(self) -> None:
             try:
-                super().download()
-            except Exception as error:  # PyG lets the errors of several HTTP clients through.
-                files = ", ".join(Path(path).name for path in self.raw_paths)
-                raise _not_downloaded(name, error, files, self.url, Path(self.raw_dir)) from error
+                super().process()
+            except Exception as error:  # Each format has its own.
+                raise DataError(
+                    f"A file in {self.raw_dir} is not whole ({error}). Delete that folder, and run again."
+                ) from error
 
     arguments = {"root": str(folder), "name": title} if title else {"root": str(folder / kind)}
-    return pyg_arrays(Explained(**arguments)[0])
+    return pyg_arrays(Careful(**arguments, force_reload=True)[0])
+
+
+def _sources(name: str, dataset: Any) -> str:
+    """The files of a PyG dataset, and where they are published."""
+    files = [Path(path).name for path in dataset.raw_paths]
+    url = dataset.processed_url if PYG[name][0] == "WikipediaNetwork" else dataset.url.rstrip("/")
+    if "geom-gcn" not in url:
+        return f"{', '.join(files)} from {url}"
+    tables = f"{url}/new_data/{'film' if name == 'actor' else name}"
+    return f"{' and '.join(files[:2])} from {tables}, and {files[2]} to {files[-1]} from {url}/splits"
 
 
 def _from_ogb(name: str, folder: Path) -> dict[str, np.ndarray]:
-    """Read OGB's archive of CSV files directly: its own loader caches a pickle and asks questions."""
+    from http.client import HTTPException
     from urllib.request import urlretrieve
 
     stem, split = OGB[name]
@@ -90,28 +121,20 @@ def _from_ogb(name: str, folder: Path) -> dict[str, np.ndarray]:
         try:
             with atomic(archive) as scratch:
                 urlretrieve(f"{OGB_URL}/{archive.name}", scratch)
-        except OSError as error:
-            raise _not_downloaded(name, error, archive.name, OGB_URL, folder) from error
-
-    def table(member: str, dtype: type) -> np.ndarray:
-        try:
-            with zipfile.ZipFile(archive) as files, gzip.open(files.open(f"{stem}/{member}.csv.gz")) as rows:
-                return np.loadtxt(rows, dtype, delimiter=",", ndmin=2)
-        except (zipfile.BadZipFile, KeyError) as error:
-            raise DataError(
-                f"{archive} is not OGB's whole archive ({error}). Delete it and retry."
-            ) from error
-
-    edges, y = table("raw/edge", np.int32).T, table("raw/node-label", np.int32)
+        except (OSError, HTTPException) as error:
+            raise _not_downloaded(name, error, f"{archive.name} from {OGB_URL}", folder) from error
+    try:
+        with zipfile.ZipFile(archive) as files:
+            root = zipfile.Path(files, f"{stem}/")
+            arrays = ogb_arrays(root / "raw", root / "split" / split)
+    except (zipfile.BadZipFile, DataError) as error:
+        raise DataError(f"{archive} is not OGB's whole archive ({error}). Delete it and retry.") from error
     if name == "ogbn-products":  # Its file lists each edge once, and OGB's loader adds the reverse.
-        edges = np.hstack([edges, edges[::-1]])
-    arrays = {"x": table("raw/node-feat", np.float32), "edge_index": edges, "y": y}
-    for mask, part in zip(MASKS, ("train", "valid", "test"), strict=True):
-        arrays[mask] = np.isin(np.arange(len(y)), table(f"split/{split}/{part}", np.int32))
+        arrays["edge_index"] = np.hstack([arrays["edge_index"], arrays["edge_index"][::-1]])
     return arrays
 
 
-def _not_downloaded(name: str, error: Exception, files: str, url: str, folder: Path) -> DataError:
+def _not_downloaded(name: str, error: Exception, sources: str, folder: Path) -> DataError:
     return DataError(
-        f"Could not download {name} ({error}).\nFetch {files} from {url}, put them in {folder}, and run again."
+        f"Could not download {name} ({error}).\nFetch {sources}, put them in {folder}, and run again."
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -23,11 +24,11 @@ class Graph:
     """N nodes with F features. Build one with `umbel.load`, which checks its input."""
 
     features: Matrix  # (N, F) float32
-    adjacency: sparse.csr_array  # (N, N) float32
+    adjacency: sparse.csr_array  # (N, N) float32: ones, or the weights that `--weight` names
     labels: np.ndarray  # (N,) int32: a position in `classes`, or UNLABELLED
     classes: tuple[str, ...]
     split: np.ndarray  # (N,) int8 values of Split
-    ids: np.ndarray  # (N,) str objects, or row numbers where the source has no ids
+    ids: np.ndarray  # (N,) int64 where the ids are whole numbers or rows, else str objects
     space: FeatureSpace
     name: str = "graph"
     text: np.ndarray | None = None  # (N,) str objects
@@ -36,6 +37,9 @@ class Graph:
     # Weak labels, such as an LLM's: (N, C) float32 over `classes`. A row sums to what it is worth
     # against a true label, which is 1 at most, and 0 for a node with none.
     verdicts: np.ndarray | None = None
+    label_column: str = ""  # The table's column that the labels came from, if one did.
+    files: tuple[Path, ...] = ()  # Those that it was read from, which no output may replace.
+    unread: tuple[str, ...] = ()  # The other files of its folder.
 
     @property
     def num_nodes(self) -> int:

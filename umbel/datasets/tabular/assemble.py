@@ -1,25 +1,29 @@
 """Turn a node table, an edge list and perhaps a feature matrix into the graph."""
 
 import logging
+import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from umbel.datasets.arrays import checked_features
+from umbel.datasets.arrays import checked_weights
+from umbel.datasets.classes import with_agreed_classes
 from umbel.datasets.options import DataOptions
+from umbel.datasets.tabular.beside import features_beside
 from umbel.datasets.tabular.columns import column_features, structure_features, text_columns
-from umbel.datasets.tabular.edges import add_ends, adjacency_of, read_ends
+from umbel.datasets.tabular.edges import Edges, add_ends, end_columns, read_edges
 from umbel.datasets.tabular.formats import from_rows
-from umbel.datasets.tabular.headers import CLASSES, column_name, fold
-from umbel.datasets.tabular.ids import UNKNOWN, Index, id_column
+from umbel.datasets.tabular.headers import CLASSES, NEVER_FEATURES, column_name, fold
+from umbel.datasets.tabular.ids import Index, id_column, read_ids
+from umbel.datasets.tabular.misreadings import check_lone_list
 from umbel.datasets.tabular.nodes import read_classes, read_sites, read_split, read_text
-from umbel.datasets.tabular.numeric import read_numbers
 from umbel.datasets.tabular.table import Database, Table
+from umbel.datasets.tabular.vectors import with_vectors_like
 from umbel.errors import DataError
-from umbel.graph import FeatureSpace, Graph, Matrix
+from umbel.graph import FeatureSpace, Graph
 
 log = logging.getLogger(__name__)
 
@@ -32,110 +36,103 @@ class Parts:
     nodes: Table | None
     edges: Table | sparse.coo_array | None
     features: Any = None  # A table, or a dense or sparse matrix with the rows of `nodes`.
-    dangling: bool = False  # Whether edges to absent nodes are normal in this format.
 
 
 def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpace | None) -> Graph:
-    nodes, key = _node_table(db, parts, options)
-    index = Index(nodes, key)
-    if not index.size:
-        raise DataError(f"{nodes.origin} has no nodes: there is no row below its header.")
-    ends = _ends(parts, nodes, index, options)
+    options, renamed = _rename_columns(parts, options)
+    edges, index = _edges_and_nodes(db, parts, options, like)
+    nodes, key, size = index.table, index.column, index.size
     with ThreadPoolExecutor(1) as pool:  # The adjacency needs one core, and the features get the rest.
-        edges = pool.submit(adjacency_of, *ends, index.size, as_stored=options.as_stored)
-        [ids] = nodes.select(nodes.text(key))
-        labels, classes = read_classes(nodes, options.label, index.size, quantities=options.quantities)
-        if fold(ids[-1]).rstrip(":") in ("total", "totals", "grand total", "sum") and labels[-1] < 0:
+        building = pool.submit(edges.adjacency, size, options.as_stored)
+        ids = read_ids(nodes, key)
+        labels, classes, label_column = read_classes(nodes, options, size)
+        if fold(str(ids[-1])).rstrip(":") in ("total", "totals", "grand total", "sum") and labels[-1] < 0:
             raise DataError(
-                f"{nodes.place(index.size - 1)}: this looks like a row of totals. "
+                f"{nodes.place(size - 1)}: this looks like a row of totals. "
                 "Remove it, or move it up if it is a node."
             )
-        split, sites = read_split(nodes, index.size), read_sites(nodes)
+        split, sites = read_split(nodes, size), read_sites(nodes)
         text = read_text(nodes, text_columns(nodes, options))
+        roles = {key, column_name(options.label or "")}
         if parts.features is None:
-            found = column_features(nodes, {key, column_name(options.label or "")}, options, like)
+            table = with_vectors_like(nodes, dict(like.columns)) if like else nodes
+            found = column_features(table, roles, options, like)
         else:
-            found = _features_beside(parts, nodes, index, options, like)
-        adjacency = edges.result()
+            found = features_beside(parts.features, index, options, like, ordered=parts.nodes is not None)
+            _warn_of_replaced(nodes, roles)
+        adjacency = building.result()
     if not (like or options.label or nodes.columns.keys() & set(CLASSES)):
         columns = nodes.listing() if parts.nodes else ""
         log.warning(
             "%s has no column of classes. If it should, name one with --label. %s", nodes.origin, columns
         )
-    if found is None and not like:
-        log.info("%s has no features, so nodes are described by their degrees.", parts.name)
     features, space = found or structure_features(adjacency)
-    return Graph(features, adjacency, labels, classes, split, ids, space, parts.name, text, sites)
+    graph = Graph(features, adjacency, labels, classes, split, ids, space, parts.name, text, sites)
+    return with_agreed_classes(replace(graph, label_column=label_column), options, renamed)
 
 
-def _node_table(db: Database, parts: Parts, options: DataOptions) -> tuple[Table, str]:
-    nodes = parts.nodes or from_rows(db, parts.name, [options.id or "id"], [])
+def _rename_columns(parts: Parts, options: DataOptions) -> tuple[DataOptions, set[str]]:
+    """Give columns their agreed names, in the options too. Return the old names that were met."""
+    if not options.rename:
+        return options, set()
+    old, met = {column_name(name): name for name in options.new_names}, set()
+
+    def agreed(heading: str) -> str:
+        name = column_name(heading)
+        stem = name if name in old else re.sub(r"\[\d+\]$", "", name)
+        return options.new_names[old[stem]] + name.removeprefix(stem) if stem in old else heading
+
+    for table in (parts.nodes, parts.features):
+        if isinstance(table, Table):
+            met |= {old[name] for name in old if name in table.columns or f"{name}[0]" in table.columns}
+            table.rename(list(map(agreed, table.header)))
+    old = {name: spelling for name, spelling in old.items() if spelling in met}
+    new = set(map(column_name, options.new_names.values()))
+    chosen = {name: getattr(options, name) or "" for name in ("id", "label", "text", "features")}
+    update = {
+        name: ",".join(item if column_name(item) in new else agreed(item) for item in value.split(","))
+        for name, value in chosen.items()
+        if value
+    }
+    return options.model_copy(update=update), met
+
+
+def _edges_and_nodes(
+    db: Database, parts: Parts, options: DataOptions, like: FeatureSpace | None
+) -> tuple[Edges, Index]:
+    nodes, edges = parts.nodes or from_rows(db, parts.name, [options.id or "id"], []), parts.edges
+    nodes.store()
     if not nodes.has_header and len(nodes.header) <= 2:
         nodes.rename(["id", "label"][: len(nodes.header)])
     if (key := id_column(nodes, options.id)) is None:
         advice = f"Name it with --id. {nodes.listing()}" if nodes.has_header else "Give the file a header."
         raise DataError(f"{nodes.origin} has no evident column of node ids. {advice}")
-    nodes.store()
-    if isinstance(parts.edges, Table) and (parts.nodes is None or options.unknown_nodes == "add"):
-        add_ends(nodes, key, parts.edges)
-    return nodes, key
+    if isinstance(edges, Table):
+        columns = end_columns(edges, nodes, key, options)
+        if parts.nodes is None:
+            check_lone_list(edges, columns, options)
+            if edges.types.get(edges.columns[columns[0]]) == "VARCHAR":
+                nodes.types["c0"] = "VARCHAR"
+        if not nodes.size and (parts.nodes is None or options.unknown_nodes == "add"):
+            add_ends(nodes, key, edges, columns)
+    if not nodes.size:
+        raise DataError(f"{nodes.origin} has no nodes: there is no row below its header.")
+    index = Index(nodes, key)
+    if isinstance(edges, Table):
+        return read_edges(edges, columns, index, options, is_batch=like is not None)
+    if edges is None:
+        return Edges(np.empty(0, np.int32), np.empty(0, np.int32)), index
+    if edges.shape != (index.size, index.size):
+        raise DataError(f"The adjacency matrix has shape {edges.shape}, for {index.size:,} nodes.")
+    weights = checked_weights(edges.data[edges.data != 0], parts.name) if options.weight else None
+    return Edges(*edges.nonzero(), weights=weights), index
 
 
-def _ends(parts: Parts, nodes: Table, index: Index, options: DataOptions) -> tuple[np.ndarray, np.ndarray]:
-    if isinstance(parts.edges, Table):
-        return read_ends(
-            parts.edges, index, nodes, skip_unknown=options.unknown_nodes == "skip" or parts.dangling
+def _warn_of_replaced(nodes: Table, roles: set[str]) -> None:
+    if unused := [name for name in nodes.columns if name not in roles and name not in NEVER_FEATURES]:
+        log.warning(
+            "%s: the features come from their own file or matrix, so these columns are not features: %s. "
+            "To use columns instead, list them in --features.",
+            nodes.origin,
+            ", ".join(unused[:8]) + ", …" * (len(unused) > 8),
         )
-    if parts.edges is None:
-        return np.empty(0, np.int32), np.empty(0, np.int32)
-    if parts.edges.shape != (index.size, index.size):
-        raise DataError(f"The adjacency matrix has shape {parts.edges.shape}, for {index.size:,} nodes.")
-    return parts.edges.nonzero()
-
-
-def _features_beside(
-    parts: Parts, nodes: Table, index: Index, options: DataOptions, like: FeatureSpace | None
-) -> tuple[Matrix, FeatureSpace]:
-    """Features from their own matrix or table, matched to the nodes by id where they have one."""
-    table, key = parts.features, None
-    if not isinstance(table, Table):
-        features = checked_features(parts.features, parts.name)
-        space = FeatureSpace(features.shape[1])
-    else:
-        table.store()
-        if table.has_header:
-            key = id_column(table, options.id if column_name(options.id or "") in table.columns else None)
-        elif np.array_equal(np.sort(index.find(table, "column 1")[0]), np.arange(index.size)):
-            key = "column 1"
-        features, space = _table_features(table, key, options, like)
-    if key:
-        Index(table, key)  # Refuses repeated ids.
-        [rows] = index.find(table, key)
-        position = np.full(index.size, UNKNOWN)
-        position[rows[rows != UNKNOWN]] = np.flatnonzero(rows != UNKNOWN)
-        if position[row := int(position.argmin())] == UNKNOWN:
-            raise DataError(f"{nodes.place(row)}: this node has no row in {table.origin}. Give it one.")
-        return features[position], space
-    if parts.nodes is None or features.shape[0] != index.size:
-        raise DataError(
-            f"{parts.name}: the feature matrix has {features.shape[0]:,} rows. It needs one for each row of "
-            f"a node table, in order, and {f'that has {index.size:,}' if parts.nodes else 'there is none'}."
-        )
-    return features, space
-
-
-def _table_features(
-    table: Table, key: str | None, options: DataOptions, like: FeatureSpace | None
-) -> tuple[Matrix, FeatureSpace]:
-    if table.has_header:
-        roles = {key or "", column_name(options.label or "")}
-        found = column_features(table, roles, options.model_copy(update={"text": None}), like)
-    elif names := [name for name in table.columns if name != key]:
-        numbers = read_numbers(table, names, options.decimal, required=True)
-        matrix = np.nan_to_num(np.column_stack(list(numbers.values())))
-        found = checked_features(matrix, table.origin), FeatureSpace(len(names))
-    else:
-        found = None
-    if found is None:
-        raise DataError(f"{table.origin} has no feature columns. {table.listing()}")
-    return found

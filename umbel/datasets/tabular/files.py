@@ -1,32 +1,35 @@
 """Read a graph, or a partition, from a folder or a file."""
 
 import logging
-import zipfile
-import zlib
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from umbel.datasets.classes import MULTI_LABEL
 from umbel.datasets.options import DataOptions
+from umbel.datasets.tabular import neo4j
 from umbel.datasets.tabular.assemble import Parts, assemble
-from umbel.datasets.tabular.edges import end_columns
-from umbel.datasets.tabular.folders import MATRICES, data_files, find_files, role_by_header
-from umbel.datasets.tabular.formats import TABLES, EmptyTableError, read_table
-from umbel.datasets.tabular.graphml import read_graphml
-from umbel.datasets.tabular.headers import find_ends
+from umbel.datasets.tabular.beside import MATRICES, read_features
+from umbel.datasets.tabular.folders import data_files, find_files, is_named_features, role_by_header
+from umbel.datasets.tabular.formats import TABLES, WORKBOOKS, read_table
+from umbel.datasets.tabular.headers import column_name, find_ends
 from umbel.datasets.tabular.ids import Index, id_column
-from umbel.datasets.tabular.layout import suffix
+from umbel.datasets.tabular.misreadings import ADJACENCY_LIST
+from umbel.datasets.tabular.networks import NETWORKS, read_network
 from umbel.datasets.tabular.nodes import read_sites
+from umbel.datasets.tabular.start import EmptyTableError
 from umbel.datasets.tabular.table import Database, Table, database, literal
+from umbel.datasets.tabular.text import suffix
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace, Graph
 
 log = logging.getLogger(__name__)
 
-GRAPHML = (".graphml", ".xml")
-FORMATS = "node and edge tables (CSV, TSV, Parquet, xlsx), an edge list, LINQS files, GraphML or a .npz"
+FORMATS = (
+    "node and edge tables (CSV, TSV, Parquet, xlsx), edge lists, GraphML, GML, GEXF, Pajek, "
+    "node-link JSON, .npz and .mat"
+)
 
 
 def read_files(path: Path, options: DataOptions, like: FeatureSpace | None) -> Graph:
@@ -35,23 +38,19 @@ def read_files(path: Path, options: DataOptions, like: FeatureSpace | None) -> G
     if options.features and suffix(Path(options.features)) in (*MATRICES, *TABLES):
         named["features"], options = options.features, options.model_copy(update={"features": None})
     given = {role: _beside(folder, name) for role, name in named.items() if name}
-    with database() as db:
-        files = (
-            _in_folder(db, path, given, options) if path.is_dir() else _with_file(db, path, given, options)
-        )
-        features = _read_features(db, files["features"], options) if "features" in files else None
-        if "graph" in files and suffix(files["graph"]) in GRAPHML:
-            found = read_graphml(db, files["graph"], as_stored=options.as_stored)
-            return assemble(db, Parts(str(path), found.nodes, found.edges, features), options, like)
-        if "graph" in files:
-            files = {"nodes": files["graph"], "edges": files["graph"], **files}
-        nodes = _read_nodes(db, files["nodes"], options) if "nodes" in files else None
-        if "edges" not in files:
-            log.warning("%s: found no edge list, so the graph has no edges. Name one with --edges.", path)
-            return assemble(db, Parts(str(path), nodes, None, features), options, like)
-        edges = _read_edges(db, files["edges"], nodes, options)
-        dangling = suffix(files["edges"]) == ".cites"
-        return assemble(db, Parts(str(path), nodes, edges, features, dangling), options, like)
+    with database(options.encoding) as db:
+        if path.is_dir() and not given and (export := neo4j.find_parts(db, data_files(path, [".csv"]))):
+            parts = Parts(
+                str(path), *(neo4j.read_parts(db, path, export[role]) for role in ("nodes", "edges"))
+            )
+            read = [file for files in export.values() for file in (*files, *files.values())]
+        else:
+            files = (_in_folder if path.is_dir() else _with_file)(db, path, given, options)
+            parts, read = _parts(db, path, files, options), list(files.values())
+            if suffix(files.get("edges", path)) == ".cites":  # These cite papers that they do not hold.
+                options = options.model_copy(update={"unknown_nodes": options.unknown_nodes or "skip"})
+        graph = assemble(db, parts, options, like)
+    return replace(graph, files=tuple(read), unread=_unread(path, read) if path.is_dir() else ())
 
 
 def read_partition(path: Path, graph: Graph) -> np.ndarray:
@@ -75,6 +74,16 @@ def read_partition(path: Path, graph: Graph) -> np.ndarray:
     return np.array([site_of[node] for node in ids], object)
 
 
+def _unread(folder: Path, read: list[Path]) -> tuple[str, ...]:
+    """The folder's other files that may hold data. One that is named as features earns a warning."""
+    taken = {path.resolve() for path in read}
+    others = [path for path in data_files(folder) if path.resolve() not in taken]
+    for path in others:
+        if is_named_features(path):
+            log.warning("%s was not read. If it holds the features, pass --features %s.", path, path.name)
+    return tuple(path.name for path in others)
+
+
 def _beside(folder: Path, name: str) -> Path:
     """A file named by an option: in the graph's folder, or else from the working directory."""
     path = Path(name).expanduser()
@@ -82,14 +91,15 @@ def _beside(folder: Path, name: str) -> Path:
 
 
 def _in_folder(db: Database, folder: Path, given: dict[str, Path], options: DataOptions) -> dict[str, Path]:
-    files = find_files(db, folder, given, options.id)
+    files = find_files(db, folder, given, options)
     if options.features:  # It names columns.
         files.pop("features", None)
     if files.keys() & {"nodes", "edges", "graph"}:
         return files
-    if len(graphs := data_files(folder, [".graphml"])) == 1:
+    networks = [path for path in data_files(folder, NETWORKS) if path not in files.values()]
+    if len(graphs := [path for path in networks if suffix(path) not in (".xml", ".json")] or networks) == 1:
         return {**files, "graph": graphs[0]}
-    if names := [path.name for path in data_files(folder, (*GRAPHML, *TABLES, ".npz"))]:
+    if names := [path.name for path in data_files(folder, (*NETWORKS, *TABLES, ".npz", ".mat"))]:
         raise DataError(
             f"{folder}: cannot tell which of {', '.join(names[:8])} holds the graph. "
             "Pass one file as the data, or name tables with --nodes and --edges."
@@ -98,16 +108,36 @@ def _in_folder(db: Database, folder: Path, given: dict[str, Path], options: Data
 
 
 def _with_file(db: Database, path: Path, given: dict[str, Path], options: DataOptions) -> dict[str, Path]:
-    if suffix(path) in GRAPHML:
+    if suffix(path) in NETWORKS:
         return {**given, "graph": path}
     if suffix(path) in (".content", ".cites"):
         return {"nodes": path.with_suffix(".content"), "edges": path.with_suffix(".cites"), **given}
     if suffix(path) not in (*TABLES, ""):
-        raise DataError(f"{path}: umbel does not read {suffix(path)} files. It reads {FORMATS}.")
-    role, _ = role_by_header(db, path, options.id) or ("edges", None)
+        pickled = "They are pickles, which can run code. " * (suffix(path) in (".pt", ".pkl", ".gpickle"))
+        raise DataError(f"{path}: umbel does not read {suffix(path)} files. {pickled}It reads {FORMATS}.")
+    role, _ = role_by_header(db, path, options) or ("edges", None)
     if role != "graph" and (role == "other" or "edges" in given):
         role = "nodes"
     return {role: path, **given}
+
+
+def _parts(db: Database, path: Path, files: dict[str, Path], options: DataOptions) -> Parts:
+    """`files` has a file for some of the roles. One that holds a whole graph fills those that are left."""
+    features = read_features(db, files["features"], options.id) if "features" in files else None
+    nodes, edges, whole = None, None, files.get("graph")
+    if whole and suffix(whole) in WORKBOOKS:
+        files = {"nodes": whole, "edges": whole, **files}
+    elif whole and suffix(whole) in NETWORKS:
+        nodes, edges = read_network(db, whole, options)
+    elif whole:
+        nodes, edges = neo4j.split_apoc(read_table(db, whole, key="_id"))
+    if "nodes" in files:
+        nodes = _read_nodes(db, files["nodes"], options)
+    if "edges" in files:
+        edges = _read_edges(db, files["edges"], nodes, options)
+    elif not whole:
+        log.warning("%s: found no edge list, so the graph has no edges. Name one with --edges.", path)
+    return Parts(str(path), nodes, edges, features)
 
 
 def _read_nodes(db: Database, path: Path, options: DataOptions) -> Table:
@@ -115,47 +145,45 @@ def _read_nodes(db: Database, path: Path, options: DataOptions) -> Table:
     nodes = read_table(db, path, key=options.id, sheet="nodes", headless=linqs)
     if linqs and len(nodes.header) > 1:
         nodes.rename(["id", *(f"word {i:05}" for i in range(1, len(nodes.header) - 1)), "label"])
+    elif not nodes.has_header:
+        nodes.if_ragged = f"Do the rows list each node's classes? {MULTI_LABEL}"
     return nodes
 
 
 def _read_edges(db: Database, path: Path, nodes: Table | None, options: DataOptions) -> Table | None:
-    linqs = suffix(path) == ".cites"
+    if suffix(path) in NETWORKS:
+        return read_network(db, path, options)[1]
+    if suffix(path) in (*MATRICES, ".mat"):
+        raise DataError(
+            f"{path} seems to be an adjacency matrix. --edges takes a table with a row for each edge."
+        )
+    # In LINQS files the cited paper comes first.
+    header = {".cites": ["target", "source"], ".sif": ["source", "type", "target"]}.get(suffix(path), [])
+    source = None if (options.source or "").isdecimal() else options.source
     try:
-        edges = read_table(db, path, sheet="edges", headless=linqs)
+        edges = read_table(db, path, key=source, sheet="edges", headless=bool(header))
     except EmptyTableError:
         if nodes is None:
             raise
         log.warning("%s is empty, so the graph has no edges.", path)
         return None
-    if linqs and len(edges.header) == 2:
-        edges.rename(["target", "source"])  # The cited paper comes first.
-    elif edges.has_header and edges.records and not find_ends(edges.columns):
-        # The first row has no names that we know. It is an edge if either cell is a node.
-        table = nodes or edges
-        columns = (
-            [id_column(nodes, options.id) or next(iter(nodes.columns))] if nodes else list(edges.columns)[:2]
-        )
-        first = ", ".join(literal(cell.strip()) for cell in edges.header[:2])
-        matches = " OR ".join(f"{table.text(column)} IN ({first})" for column in columns)
-        if len(table.execute(f"SELECT 1 FROM {table.name} WHERE {matches} LIMIT 1")[0]):
-            return read_table(db, path, sheet="edges", headless=True)
-        log.info(
-            "%s: the first row is read as a header, with edges from '%s' to '%s'.", path, *end_columns(edges)
-        )
+    is_doubtful = edges.has_header and edges.records and not (source or find_ends(edges.columns))
+    if is_doubtful and _starts_with_an_edge(edges, nodes, options):
+        edges = read_table(db, path, sheet="edges", headless=True)
+    if not edges.has_header:
+        edges.if_ragged = f"If each row lists a node's neighbours, this is {ADJACENCY_LIST}"
+    if len(header) == len(edges.header):
+        edges.rename(header)
     return edges
 
 
-def _read_features(db: Database, path: Path, options: DataOptions) -> Any:
-    if suffix(path) not in MATRICES:
-        return read_table(db, path, key=options.id, sheet="features")
-    try:
-        if suffix(path) == ".mtx":
-            from scipy.io import mmread
-
-            return mmread(path)
-        if suffix(path) == ".npy":
-            return np.load(path)
-        with np.load(path) as arrays:
-            return arrays[arrays.files[0]] if len(arrays.files) == 1 else sparse.load_npz(path)
-    except (OSError, ValueError, EOFError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        raise DataError(f"{path} is not one whole matrix of numbers: {error}") from None
+def _starts_with_an_edge(edges: Table, nodes: Table | None, options: DataOptions) -> bool:
+    """A first row with no names that we know is an edge if one of its cells is a node."""
+    table, columns = nodes or edges, list(edges.columns)[:2]
+    if nodes:
+        key = options.id if column_name(options.id or "") in nodes.columns else None
+        columns = [id_column(nodes, key) or next(iter(nodes.columns))]
+    first = ", ".join(literal(cell.strip()) for cell in edges.header[:2])
+    matches = " OR ".join(f"{table.text(column)} IN ({first})" for column in columns)
+    found = table.execute(f"SELECT 1 FROM {table.name} WHERE {matches} LIMIT 1")[0]
+    return bool(len(found)) and bool(column_name(edges.header[0]))

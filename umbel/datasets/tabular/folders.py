@@ -1,22 +1,21 @@
 """Which file in a folder holds the nodes, which the edges, and which the features."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from umbel.datasets.tabular.formats import TABLES, WORKBOOKS, read_table, sheet_names
+from umbel.datasets.options import DataOptions
+from umbel.datasets.tabular.beside import MATRICES
+from umbel.datasets.tabular.formats import TABLES, WORKBOOKS, column_names, sheet_names
 from umbel.datasets.tabular.headers import column_name, find_ends, find_id
-from umbel.datasets.tabular.layout import suffix
+from umbel.datasets.tabular.neo4j import APOC
 from umbel.datasets.tabular.table import Database
+from umbel.datasets.tabular.text import is_prose, suffix
 from umbel.errors import DataError
 
-log = logging.getLogger(__name__)
-
-MATRICES = (".npy", ".npz", ".mtx")
 WORDS = {
-    "edges": {"edge", "edges", "edgelist", "links", "relationships", "rels", "cites"},
+    "edges": {"edge", "edges", "edgelist", "links", "relationships", "rels", "cites", "sif", "adjlist"},
     "features": {"features", "feature", "feats", "feat", "embeddings", "x"},
     "nodes": {"node", "nodes", "nodelist", "vertices", "content"},
 }
@@ -25,50 +24,62 @@ NOT_DATA = {"readme", "license", "licence", "notes", "requirements", "prediction
 EXACT_NAME, WORD_IN_NAME, HEADER, GUESS = range(4)
 
 
-def find_files(db: Database, folder: Path, given: dict[str, Path], key: str | None) -> dict[str, Path]:
+def find_files(db: Database, folder: Path, given: dict[str, Path], options: DataOptions) -> dict[str, Path]:
     """The file of each role that the folder fills. Roles in `given` are settled already."""
     taken = {path.resolve() for path in given.values()}
-    files = [path for path in data_files(folder, (*TABLES, *MATRICES)) if path.resolve() not in taken]
+    files = [
+        path for path in data_files(folder, (*TABLES, *MATRICES, ".adjlist")) if path.resolve() not in taken
+    ]
     by_name = {path: _role_by_name(path) for path in files}
+    for path, role in by_name.items():  # Predictions may have been saved as nodes_scored.csv.
+        if role == ("nodes", WORD_IN_NAME) and role_by_header(db, path, options) == ("other", HEADER):
+            by_name[path] = ("other", HEADER)
     found = dict(given)
     _take_best(found, by_name, folder)
     spare = [path for path in files if by_name[path] is None and suffix(path) in TABLES]
-    if not found.keys() >= {"nodes", "edges"}:  # Only now is any file opened.
-        by_content = {path: role_by_header(db, path, key) for path in spare}
+    if not found.keys() >= {"nodes", "edges"}:
+        spare = [path for path in spare if suffix(path) != ".txt" or not is_prose(path, db.encoding)]
+        by_content = {path: role_by_header(db, path, options) for path in spare}
         _take_best(found, by_content, folder)
+        if "graph" in found:
+            return found
         if len(missing := [role for role in ("edges", "nodes") if role not in found]) == 1 or len(spare) == 1:
             unclear = [path for path in spare if by_content[path] is None]
             _take_best(found, {path: (role, GUESS) for path in unclear for role in missing[:1]}, folder)
     if "nodes" not in found and "features" in found and suffix(found["features"]) in TABLES:
         found["nodes"] = found.pop("features")
-    if found and (unread := [path.name for path in files if path not in found.values()]):
-        log.info("%s: not read: %s.", folder, ", ".join(unread[:8]))
     return found
 
 
-def data_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+def data_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     return sorted(
         path
         for path in folder.iterdir()
         if path.is_file()
-        and suffix(path) in suffixes
+        and (suffixes is None or suffix(path) in suffixes)
         and not path.name.startswith((".", "~$"))
         and not NOT_DATA.intersection(_words(path)[:1])
     )
 
 
-def role_by_header(db: Database, path: Path, key: str | None) -> tuple[str, int] | None:
+def is_named_features(path: Path) -> bool:
+    return bool((WORDS["features"] - {"x"}).intersection(_words(path)))
+
+
+def role_by_header(db: Database, path: Path, options: DataOptions) -> tuple[str, int] | None:
     if suffix(path) in WORKBOOKS and {"nodes", "edges"} <= set(sheet_names(path)):
         return "graph", HEADER
     try:
-        names = read_table(db, path, key=key).columns
+        names = set(column_names(db, path, options.id))
     except DataError:
         return None  # If the file is chosen all the same, its fault is reported then.
-    if find_ends(names):
+    if names >= APOC and suffix(path) == ".csv":
+        return "graph", HEADER
+    if find_ends(names) or column_name(options.source or "") in names:
         return "edges", HEADER
-    if names.keys() >= {"prediction", "confidence"} or names.keys() == {"id", "site"}:
+    if names >= {"prediction", "confidence"} or names == {"id", "site"}:
         return "other", HEADER
-    if find_id(names) or "label" in names or column_name(key or "") in names:
+    if find_id(names) or "label" in names or column_name(options.id or "") in names:
         return "nodes", HEADER
     return ("nodes", HEADER) if {"label", "labels", "classes"}.intersection(_words(path)) else None
 

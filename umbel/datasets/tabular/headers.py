@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 # In order of preference. Names that start with a colon are Neo4j's; `labelv` is TinkerPop's.
 IDS = (":id", "id", "~id", "node_id", "node id", "nodeid", "node", "vertex")
@@ -36,6 +37,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+@lru_cache(1024)
 def column_name(heading: str) -> str:
     """The name under which sites match a column. It is empty for a column that has none."""
     name = fold(heading)
@@ -51,4 +53,6 @@ def find_id(names: Collection[str]) -> str | None:
 def find_ends(names: Collection[str]) -> tuple[str, str] | None:
     """The columns of an edge's source and target, which may be spelt `source_id` and `target_id`."""
     stems = {re.sub(r"[ _]?id$", "", name): name for name in names} | {name: name for name in names}
-    return next(((stems[a], stems[b]) for a, b in ENDS if a in stems and b in stems), None)
+    pairs = ((a, b) for a, b in ENDS if a in stems and b in stems)
+    # In id1, id2, id3, … each column is a node of a matrix.
+    return next(((stems[a], stems[b]) for a, b in pairs if f"{b.removesuffix('2')}3" not in names), None)

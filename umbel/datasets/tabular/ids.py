@@ -1,9 +1,11 @@
-"""Find nodes by their ids, which are text."""
+"""Find nodes by their ids, which are compared as text."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from umbel.datasets.classes import MULTI_LABEL
 from umbel.datasets.tabular.headers import column_name, find_id
 from umbel.datasets.tabular.table import Table
 from umbel.errors import DataError
@@ -32,32 +34,56 @@ def id_column(table: Table, chosen: str | None) -> str | None:
     return None
 
 
+def read_ids(table: Table, column: str) -> np.ndarray:
+    """Integers where the source holds those, or has no types and spells each id as one. Otherwise text."""
+    text, kind = table.text(column), table.types.get(table.columns[column], "")
+    if kind in ("BIGINT", "INTEGER"):
+        return table.select(f"{table.columns[column]}::BIGINT")[0]
+    other = f"SELECT 1 FROM {table.name} WHERE try_cast({text} AS BIGINT)::VARCHAR IS DISTINCT FROM {text} LIMIT 1"
+    is_text = kind == "VARCHAR" or len(table.execute(other)[0])
+    return table.select(text if is_text else f"{text}::BIGINT")[0]
+
+
+def without_point(text: str) -> str:
+    """SQL that turns 7.0 into 7, since pandas saves whole numbers so in a column that has a gap."""
+    return rf"if(ends_with({text}, '.0'), regexp_replace({text}, '^(-?\d+)\.0$', '\1'), {text})"
+
+
 class Index:
     """A table's rows by id. Ids are compared through their 64-bit hashes, several times faster than a join."""
 
     def __init__(self, table: Table, column: str) -> None:
-        hashes, empty = table.select(f"hash({table.text(column)})", f"{table.text(column)} = ''")
-        if empty.any():
+        self.table, self.column = table, column
+        [hashes] = table.select(f"ifnull(nullif(hash({table.text(column)}), hash('')), 0)")
+        if not hashes.all():
             raise DataError(
-                f"{table.place(int(empty.argmax()))}: this row has no id. Give it one, or remove the row."
+                f"{table.place(int(hashes.argmin()))}: this row has no id. Give it one, or remove the row."
             )
         ordered = np.sort(hashes)
         if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
             first, second = np.flatnonzero(hashes == hashes[np.isin(hashes, repeated).argmax()])[:2]
             raise DataError(
                 f"{table.place(second)}: the id {table.cell(column, second)!r} is already on "
-                f"{table.place(first).rpartition(', ')[2]}. Give each node one row."
+                f"{table.place(first).removeprefix(f'{table.origin}, ')}. Give each node one row. "
+                f"{_long_layout(table) if 10 * len(repeated) > len(hashes) > 10 else ''}".strip()
             )
         self.size = len(hashes)
         self._slots = _Slots(hashes, np.arange(self.size, dtype=np.uint64), self.size)
 
-    def find(self, table: Table, *columns: str) -> list[np.ndarray]:
-        """For each cell of these columns of another table, the row with that id, or UNKNOWN."""
-        for text in (table.raw_text, table.text):  # Few files need trimming, so the first try goes without.
-            with ThreadPoolExecutor() as pool:
-                found = list(pool.map(self._find, table.select(*(f"hash({text(c)})" for c in columns))))
-            if all(rows.min(initial=0) != UNKNOWN for rows in found):
-                break
+    def find(self, table: Table, *columns: str, beside: Sequence[str] = ()) -> list[np.ndarray]:
+        """For each cell of these columns of another table, the row with that id, or UNKNOWN.
+
+        The values of the expressions `beside` follow, which saves reading a file twice.
+        """
+        found = table.select(*(f"hash({table.raw_text(column)})" for column in columns), *beside)
+        with ThreadPoolExecutor() as pool:
+            each = pool.map if len(found[0]) > AT_ONCE else map
+            found[: len(columns)] = each(self._find, found[: len(columns)])
+        for column, rows in zip(columns, found, strict=False):  # Few files need more than that first try.
+            if rows.min(initial=0) == UNKNOWN:
+                text = table.text(column)
+                for hashes in table.select(f"hash({text})", f"hash({without_point(text)})"):
+                    rows[rows == UNKNOWN] = self._find(hashes[rows == UNKNOWN])
         return found
 
     def _find(self, hashes: np.ndarray) -> np.ndarray:
@@ -65,6 +91,15 @@ class Index:
         for start in range(0, len(hashes), AT_ONCE):
             rows[start : start + AT_ONCE] = self._slots.find(hashes[start : start + AT_ONCE])
         return rows
+
+
+def _long_layout(table: Table) -> str:
+    """The layout that many repeated ids suggest."""
+    if len(table.columns) == 2:
+        return f"These rows seem to give a node several classes. {MULTI_LABEL}"
+    if len(table.columns) == 3:
+        return "If these are features as triplets of node, feature and value, pass the file as --features."
+    return "If another column holds the ids, name it with --id."
 
 
 class _Slots:

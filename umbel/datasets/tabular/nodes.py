@@ -1,21 +1,19 @@
 """The columns of a node table that are not features: class, split, site and text."""
 
 import logging
-import re
-from collections import Counter, defaultdict
 
 import numpy as np
 
-from umbel.datasets.tabular.headers import CLASSES, MASKS, fold
+from umbel.datasets.classes import MULTI_LABEL, check_classes, class_spellings, merge_spellings
+from umbel.datasets.options import DataOptions
+from umbel.datasets.tabular.headers import CLASSES, MASKS, column_name, fold
 from umbel.datasets.tabular.numeric import read_numbers
 from umbel.datasets.tabular.table import Table
 from umbel.errors import DataError
 from umbel.graph import UNLABELLED, Split
-from umbel.graph.classes import class_key
 
 log = logging.getLogger(__name__)
 
-NO_CLASS = ("na", "n/a", "nan", "null", "?", "unknown", "unlabeled", "unlabelled")
 SPLITS = {
     "": Split.UNMARKED,
     **dict.fromkeys(("train", "training"), Split.TRAIN),
@@ -24,31 +22,37 @@ SPLITS = {
 }
 
 
-def read_classes(
-    table: Table, chosen: str | None, num_nodes: int, *, quantities: bool = False
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Each node's class, and the classes' names. A column that names each node is never the class."""
-    problem = ""
+def read_classes(table: Table, options: DataOptions, size: int) -> tuple[np.ndarray, tuple[str, ...], str]:
+    """Each node's class, the classes' names, and their column. One that names each node is never the class."""
+    chosen, problem = options.label, ""
+    for name in [column_name(chosen)] if chosen else CLASSES:
+        if f"{name}[0]" in table.columns:
+            raise DataError(f"{table.origin}: the column '{name}' holds lists. {MULTI_LABEL}")
+    if options.label_may_be_absent and column_name(chosen or "") not in table.columns:
+        return np.full(size, UNLABELLED, np.int32), (), ""
     for column in [table.column(chosen)] if chosen else [name for name in CLASSES if name in table.columns]:
-        spellings, codes = table.distinct(column)
-        distinct = len(set(spellings) - {""})
-        numeric = quantities and 2 * sum(cell.lstrip("+-.")[:1].isdigit() for cell in spellings) > distinct
-        if not numeric and _are_names(distinct, num_nodes, column == "label" and "Label" in table.header):
+        cells, codes = table.distinct(column)
+        distinct = len(set(cells) - {""})
+        numeric = (
+            options.quantities and 2 * sum(cell.lstrip("+-.")[:1].isdigit() for cell in cells) > distinct
+        )
+        if not numeric and _are_names(distinct, size, column == "label" and "Label" in table.header):
             problem = (
-                f"{table.origin}: the column '{column}' has {distinct:,} different values for {num_nodes:,} "
+                f"{table.origin}: the column '{column}' has {distinct:,} different values for {size:,} "
                 f"nodes, so it holds names and not classes. Name the class column with --label. "
                 + table.listing()
             )
-        elif distinct:
-            labels, classes = _merge_spellings(table, column, spellings, codes)
+        elif distinct or chosen:
+            spellings = class_spellings(cells.tolist(), options, table.origin)
+            labels, classes = merge_spellings(spellings, codes, table.origin)
             if not numeric:
-                _warn_of_doubtful(table, classes)
-            return labels, classes
+                check_classes(classes, options, table.origin)
+            return labels, classes, column
     if problem and chosen:
         raise DataError(problem)
     if problem:
         log.warning("%s Until then, no node has a label.", problem)
-    return np.full(num_nodes, UNLABELLED, np.int32), ()
+    return np.full(size, UNLABELLED, np.int32), (), ""
 
 
 def read_split(table: Table, num_nodes: int) -> np.ndarray:
@@ -71,7 +75,8 @@ def read_sites(table: Table) -> np.ndarray | None:
     """The name of each row's site, if any row has one."""
     if "site" not in table.columns:
         return None
-    codes, names = _merge_spellings(table, "site", *table.distinct("site"))
+    spellings, codes = table.distinct("site")
+    codes, names = merge_spellings(spellings.tolist(), codes, table.origin)
     if names and codes[row := int(codes.argmin())] < 0:
         raise DataError(f"{table.place(row)}: this node has no site. Give every node one.")
     return np.array(names, object)[codes] if names else None
@@ -87,37 +92,3 @@ def _are_names(distinct: int, num_nodes: int, spelt_as_in_gephi: bool) -> bool:
     if spelt_as_in_gephi:
         return distinct > max(2, 0.8 * num_nodes)
     return distinct == num_nodes >= 10 or distinct > max(50, 0.8 * num_nodes)
-
-
-def _warn_of_doubtful(table: Table, classes: tuple[str, ...]) -> None:
-    for name in classes:
-        if fold(name) in NO_CLASS or (name == "-1" and "0" in classes):
-            log.warning(
-                "%s: %r is read as a class. An unlabelled node has an empty cell.", table.origin, name
-            )
-    if all(
-        re.fullmatch(r"-?\d+\.0", name) for name in classes
-    ):  # As pandas saves integers beside empty cells.
-        log.warning(
-            "%s: class names are text, so %r here and %r at another site would be two classes.",
-            table.origin,
-            classes[0],
-            classes[0].removesuffix(".0"),
-        )
-
-
-def _merge_spellings(
-    table: Table, column: str, spellings: np.ndarray, codes: np.ndarray
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Number the sorted names, with -1 for an empty cell. Of like spellings, the commonest is the name."""
-    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for spelling, count in zip(spellings, np.bincount(codes), strict=True):
-        groups[class_key(spelling)][spelling.strip()] += count
-    groups.pop("", None)
-    chosen = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in groups.items()}
-    for key in (key for key in groups if len(groups[key]) > 1):
-        alike = " and ".join(map(repr, sorted(groups[key])))
-        log.warning("%s: the %s values %s are read as one, %r.", table.origin, column, alike, chosen[key])
-    numbers = {key: number for number, key in enumerate(sorted(chosen, key=chosen.__getitem__))}
-    renumbered = np.array([numbers.get(class_key(spelling), UNLABELLED) for spelling in spellings], np.int32)
-    return renumbered[codes], tuple(chosen[key] for key in numbers)

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from umbel.datasets.arrays import read_labels
+from umbel.datasets.layouts import are_signs
 from umbel.datasets.options import DataOptions
 from umbel.datasets.tabular.assemble import Parts, assemble
-from umbel.datasets.tabular.formats import from_attributes, from_frame, from_rows
+from umbel.datasets.tabular.formats import from_frame, from_rows
 from umbel.datasets.tabular.headers import column_name, find_ends
-from umbel.datasets.tabular.table import Database, Table, database
+from umbel.datasets.tabular.networks import from_networkx
+from umbel.datasets.tabular.table import FEW_ROWS, Database, Table, database
 from umbel.errors import DataError
-from umbel.graph import FeatureSpace, Graph
+from umbel.graph import UNLABELLED, FeatureSpace, Graph
 
 ACCEPTED = (
     "Pass a path, a NetworkX graph, a PyG Data object, data frames as (nodes, edges) or "
@@ -21,44 +24,45 @@ ACCEPTED = (
 
 
 def read_object(data: Any, options: DataOptions, like: FeatureSpace | None) -> Graph:
-    with database() as db:
-        return assemble(db, _parts(db, data, options), options, like)
-
-
-def _parts(db: Database, data: Any, options: DataOptions) -> Parts:
     if hasattr(data, "is_multigraph"):
-        return _networkx(db, data, options.as_stored)
+        with database(small=len(data) <= FEW_ROWS) as db:
+            return assemble(db, Parts("the NetworkX graph", *from_networkx(db, data, options)), options, like)
+    first, second, third = items = _three(data, options)
+    with database(small=all(len(item) <= FEW_ROWS for item in items if _is_frame(item))) as db:
+        if sparse.issparse(first):
+            return assemble(db, _scipy(db, first, second, third, options), options, like)
+        nodes = None if first is None else _table(db, first, "the node frame")
+        edges = None if second is None else _table(db, second, "the edge frame")
+        return assemble(db, Parts("data frames", nodes, edges, _features(db, third, first)), options, like)
+
+
+def _three(data: Any, options: DataOptions) -> tuple[Any, ...]:
+    """(nodes, edges, features) or (adjacency, features, labels), with None for what is not given."""
     if _is_frame(data):
-        is_edges = find_ends([column_name(str(name)) for name in data.columns])
-        data = (None, data) if is_edges else (data,)
+        names = [column_name(str(name)) for name in data.columns]
+        data = (
+            (None, data)
+            if find_ends(names) or (options.source and column_name(options.source) in names)
+            else (data,)
+        )
     elif isinstance(data, Mapping) and data.keys() <= {"nodes", "edges", "features"}:
         data = (data.get("nodes"), data.get("edges"), data.get("features"))
     elif sparse.issparse(data):
         data = (data,)
     if not isinstance(data, tuple | list) or not 1 <= len(data) <= 3:
         raise DataError(f"Cannot read a graph from this {type(data).__name__}. {ACCEPTED}")
-    first, second, third = (*data, None, None)[:3]
-    if sparse.issparse(first):
-        return _scipy(db, first, second, third)
-    nodes = None if first is None else _table(db, first, "the node frame")
-    edges = None if second is None else _table(db, second, "the edge frame")
-    return Parts("data frames", nodes, edges, _features(db, third, first))
+    return (*data, None, None)[:3]
 
 
-def _networkx(db: Database, graph: Any, as_stored: bool) -> Parts:
-    name = "the NetworkX graph"
-    pairs = (graph.to_directed(as_view=True) if as_stored else graph).edges()
-    edges = from_rows(db, name, ["source", "target"], list(pairs))
-    return Parts(name, from_attributes(db, name, graph.nodes(data=True)), edges)
-
-
-def _scipy(db: Database, adjacency: Any, features: Any, labels: Any) -> Parts:
+def _scipy(db: Database, adjacency: Any, features: Any, y: Any, options: DataOptions) -> Parts:
     name, size = "the SciPy graph", adjacency.shape[0]
-    labels = np.full(size, None) if labels is None else np.asarray(labels)
-    if labels.shape != (size,):
-        raise DataError(f"{name} has {size:,} nodes, but its labels have shape {labels.shape}.")
-    rows = [(node, None if label == -1 else label) for node, label in enumerate(labels.tolist())]
-    nodes = from_rows(db, name, ["id", "label"], rows)
+    cells = np.full(size, None) if y is None else np.asarray(y.toarray() if sparse.issparse(y) else y)
+    if cells.shape not in ((size,), (size, 1)):
+        labels, classes = read_labels(cells, size, name)
+        cells = np.array([*classes, None], object)[labels]
+    elif not are_signs(cells, {}, name, options):
+        cells = np.where(cells == UNLABELLED, None, cells)  # type: ignore[call-overload]
+    nodes = from_rows(db, name, ["id", options.label or "label"], list(enumerate(cells.ravel().tolist())))
     return Parts(name, nodes, sparse.coo_array(adjacency), _features(db, features))
 
 

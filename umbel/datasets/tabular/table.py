@@ -1,39 +1,63 @@
 """A table of any origin, held in DuckDB, that can say where each of its rows came from."""
 
-import csv
 import glob
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import duckdb
 import numpy as np
 
 from umbel.datasets.tabular.headers import column_name
-from umbel.datasets.tabular.layout import LONGEST_ROW, Record
 from umbel.errors import DataError
 
+Record: TypeAlias = tuple[Any, Sequence[str]]  # Where a row is in its source, such as a line, and its cells.
+
 MOST_COLUMNS = 20_000
+CELLS_AT_ONCE = 500_000
+FEW_ROWS = 2000  # Up to here, the time to plan a query is more than the time to run it.
+CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "temp_directory": "",  # No copy of a table ever reaches the disk.
+    "pandas_analyze_sample": 1 << 62,  # A column of objects takes its type from all of its rows.
+}
 
 
 @dataclass(frozen=True)
 class Database:
     connection: duckdb.DuckDBPyConnection
-    scratch: Path
+    encoding: str | None = None  # Of text files, if not UTF-8.
     serial: Iterator[int] = field(default_factory=count)
 
 
 @contextmanager
-def database() -> Iterator[Database]:
-    """An in-memory database that downloads nothing, and spills only into a private folder."""
-    with TemporaryDirectory(prefix="umbel-") as scratch:
-        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}
-        with duckdb.connect(config=config) as connection:
-            yield Database(connection, Path(scratch))
+def database(encoding: str | None = None, *, small: bool = False) -> Iterator[Database]:
+    """An in-memory database. Starting one takes longer than reading a `small` table, so those share one."""
+    with ExitStack() as stack:
+        try:
+            engine = _shared(os.getpid()) if small else stack.enter_context(_connect())
+            yield Database(stack.enter_context(engine.cursor()), encoding)
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError(str(error).splitlines()[0]) from None
+        except RuntimeError as error:  # DuckDB wraps what a signal's handler raises.
+            if isinstance(cause := error.__cause__ or error.__context__, KeyboardInterrupt | SystemExit):
+                raise cause from None
+            raise
+
+
+def _connect(**config: Any) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config=CONFIG | config).execute("SET GLOBAL TimeZone = 'UTC'")
+
+
+@cache
+def _shared(process: int) -> duckdb.DuckDBPyConnection:
+    """It has no threads, so a fork is safe. Tables are temporary, and go with the cursor that made them."""
+    return _connect(threads=1)
 
 
 def literal(text: str) -> str:
@@ -58,10 +82,12 @@ class Table:
         self.name = f"t{next(db.serial)}"
         self.identifiers = [f"c{position}" for position in range(len(header))]
         self.rename(header)
-        self.types: dict[str, str] = {}  # By identifier, for the columns that are not text.
+        self.types: dict[str, str] = {}  # By identifier, where the source has types.
+        self.size: int | None = None  # The number of rows, once they are stored.
         self.separator = ""
         self.unit = "row"
         self.records: Callable[[], Iterable[Record]] | None = None
+        self.if_ragged = ""  # What rows of different lengths would suggest.
 
     def rename(self, header: Sequence[str]) -> None:
         self.header = list(header)
@@ -94,27 +120,29 @@ class Table:
         return f"coalesce(nfc_normalize(trim({self.raw_text(name)})), '')"
 
     def execute(self, query: str) -> list[np.ndarray]:
-        """Run a query that reads this table, from any thread, and return its columns."""
-        with self.db.connection.cursor() as cursor:
-            try:
-                return _columns(cursor.sql(query))
-            except (duckdb.InvalidInputException, duckdb.IOException):
-                if self.records is None:
-                    raise
-            # DuckDB takes regular files only. Row by row, the rest is either read or faulted precisely.
-            self.copy_records()
-            return _columns(cursor.sql(query))
+        """Run a query that reads this table, and return its columns."""
+        try:
+            return [np.asarray(column) for column in self.db.connection.execute(query).fetchnumpy().values()]
+        except (duckdb.InvalidInputException, duckdb.IOException):
+            if self.size is not None or self.records is None:
+                raise
+        # DuckDB reads regular files only. Row by row, the rest is either read or faulted precisely.
+        self.db.connection.execute(f"DROP VIEW {self.name}")
+        self.fill(self.records)
+        return self.execute(query)
 
-    def select(self, *expressions: str) -> list[np.ndarray]:
-        """A value for every row, in the rows' order."""
+    def select(self, *expressions: str, limit: int | None = None) -> list[np.ndarray]:
+        """A value for every row, or for the first few, in the rows' order."""
         named = (f"{expression} AS v{position}" for position, expression in enumerate(expressions))
-        return self.execute(f"SELECT {', '.join(named)} FROM {self.name}")
+        return self.execute(f"SELECT {', '.join(named)} FROM {self.name}" + f" LIMIT {limit}" * bool(limit))
 
     def cell(self, name: str, row: int) -> str:
         return self.execute(f"SELECT {self.text(name)} FROM {self.name} LIMIT 1 OFFSET {row}")[0][0]
 
     def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A column's spellings, trimmed, and the position of each row's cell among them."""
+        if self.size is not None and self.size <= FEW_ROWS:
+            return np.unique(self.select(self.text(name))[0], return_inverse=True)
         cell = self.columns[name]
         spellings, hashes = self.execute(
             f"SELECT {self.text(name)} AS a, hash({cell}) AS b "
@@ -122,48 +150,66 @@ class Table:
         )
         return spellings, np.searchsorted(hashes, self.select(f"hash({cell})")[0])
 
-    def store(self) -> None:
-        """Read the source once and for all, for a table that will be asked several things."""
-        self.execute(f"CREATE TABLE {self.name}_stored AS FROM {self.name}")
-        self.name += "_stored"
-
     def place(self, row: int) -> str:
         """Where a row, counted from 0, is in the source."""
         record = next(islice(self.records(), row, None), None) if self.records else None
         return f"{self.origin}, {self.unit} {record[0] if record else row + 1}"
 
-    def view_text(self, path: Path, separator: str, line_end: str, skip: int = 0, keep: str = "true") -> None:
-        """Point the view at a regular text file, read with nothing guessed."""
-        columns = ", ".join(f"{identifier}: 'VARCHAR'" for identifier in self.identifiers)
-        self.db.connection.execute(
-            f"""CREATE OR REPLACE VIEW {self.name} AS FROM read_csv(
-                {file_literal(path)}, auto_detect = false, hive_partitioning = false, header = false,
-                skip = {skip}, sep = {literal(separator)}, quote = '"', escape = '"',
-                new_line = {literal(line_end.encode("unicode_escape").decode())},
-                max_line_size = {LONGEST_ROW}, columns = {{{columns}}}
-            ) WHERE {keep}"""
-        )
+    def store(self) -> None:
+        """Read the source once and for all, for a table that will be asked several things."""
+        if self.size is None:
+            [[size]] = self.execute(f"CREATE TEMP TABLE {self.name}_stored AS FROM {self.name}")
+            self.name, self.size = f"{self.name}_stored", int(size)
 
-    def copy_records(self) -> None:
-        """Point the view at a regular copy of `records`."""
-        assert self.records is not None
-        width, copy = len(self.header), self.db.scratch / f"{self.name}.csv"
-        with copy.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
-            for number, cells in self.records():
-                if len(cells) < width or "".join(cells[width:]).strip():
-                    raise DataError(
-                        f"{self.origin}, {self.unit} {number}: this row has {len(cells)} cells, but the "
-                        f"first has {width}. Complete or remove it, and quote cells that hold a separator."
-                    )
-                if (size := writer.writerow(cells[:width])) > LONGEST_ROW // 4 and (
-                    size + len((row := "".join(cells)).encode(errors="replace")) - len(row) > LONGEST_ROW
-                ):
-                    raise DataError(
-                        f"{self.origin}, {self.unit} {number}: a row may hold {LONGEST_ROW:,} bytes at most."
-                    )
-        self.view_text(copy, ",", "\n")
+    def create(self, query: str) -> "Table":
+        """Take the rows of a query, with their types."""
+        connection, columns = self.db.connection, ", ".join(self.identifiers)
+        [(self.size,)] = connection.execute(
+            f"CREATE TEMP TABLE {self.name} ({columns}) AS {query}"
+        ).fetchall()
+        described = connection.execute(f"FROM {self.name} LIMIT 0").description
+        self.types = {cell: str(kind) for cell, kind, *_ in described}
+        return self
+
+    def derive(self, cells: Sequence[tuple[str, str]]) -> "Table":
+        """A table of the same rows, from a heading and an expression for each column."""
+        table = Table(self.db, self.origin, [heading for heading, _ in cells], has_header=self.has_header)
+        table.separator, table.unit, table.records = self.separator, self.unit, self.records
+        named = (f"{cell} AS v{position}" for position, (_, cell) in enumerate(cells))
+        return table.create(f"SELECT {', '.join(named)} FROM {self.name}")
+
+    def fill(self, records: Callable[[], Iterable[Record]]) -> "Table":
+        """Take rows of text from Python."""
+        self.records, self.size, rows = records, 0, map(self._whole, records())
+        self.execute(f"CREATE TEMP TABLE {self.name} ({', '.join(f'{c} VARCHAR' for c in self.identifiers)})")
+        while batch := list(islice(rows, CELLS_AT_ONCE // len(self.header))):
+            columns = np.array(batch, object).T.copy()
+            with lent(self.db, dict(zip(self.identifiers, columns, strict=True)), self.origin) as source:
+                self.execute(f"INSERT INTO {self.name} SELECT nullif(COLUMNS(*), '') FROM {source}")
+            self.size += len(batch)
+        return self
+
+    def _whole(self, record: Record) -> Sequence[str]:
+        (place, cells), width = record, len(self.header)
+        if len(cells) == width:
+            return cells
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise DataError(
+                f"{self.origin}, {self.unit} {place}: this row has {len(cells)} cells, but the first has "
+                f"{width}. Complete or remove it, and quote cells that hold a separator. {self.if_ragged}".strip()
+            )
+        return cells[:width]
 
 
-def _columns(relation: duckdb.DuckDBPyRelation | None) -> list[np.ndarray]:
-    return [] if relation is None else [np.asarray(column) for column in relation.fetchnumpy().values()]
+@contextmanager
+def lent(db: Database, columns: Mapping[str, np.ndarray], origin: str) -> Iterator[str]:
+    """The name under which a query can read these arrays."""
+    try:
+        db.connection.register("lent", columns)
+        yield "lent"
+    except (
+        duckdb.InvalidInputException,
+        duckdb.NotImplementedException,
+        duckdb.ConversionException,
+    ) as error:
+        raise DataError(f"{origin} has a column that cannot be read: {str(error).splitlines()[0]}") from None

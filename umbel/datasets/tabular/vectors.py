@@ -1,53 +1,135 @@
-"""A column of text in which each cell lists numbers, as an embedding does once it is saved as CSV."""
+"""Columns in which each cell lists numbers, as an embedding does. Each becomes a column for each number."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 
-from umbel.datasets.tabular.encoding import FEWEST_IN_VECTOR
-from umbel.datasets.tabular.formats import from_query
-from umbel.datasets.tabular.table import Table
+import numpy as np
+
+from umbel.datasets.tabular.headers import column_name
+from umbel.datasets.tabular.table import MOST_COLUMNS, Table, literal
 from umbel.errors import DataError
 
-NUMBER = r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?"
-# As Python and NumPy print it, as Neo4j exports it, or too long to be a telephone number or an amount.
-LIST = re.compile(
-    rf"\[\s*{NUMBER}([,\s]+{NUMBER})+\s*\]"
-    rf"|{NUMBER}(;{NUMBER})+"
-    rf"|{NUMBER}([, ]+{NUMBER}){{{FEWEST_IN_VECTOR - 1},}}"
-)
 SAMPLE = 200  # The rows that show whether a column may hold lists.
+LONG = 16  # A list of this many whole numbers is neither a telephone number nor a few tags.
+# What Python, NumPy, PyTorch, R, Julia, PostgreSQL and Spark print around the numbers.
+WRAPPING = (
+    r"(?:dtype|device|grad_fn|requires_grad)=[^,)]*|(?:np\.)?(?:array|tensor|[Ff]loat\d\d|[Ii]nt\d\d)[(\[]"
+    r"|DenseVector|^c\(|[\[\](){}'\"]"
+)
+SEPARATOR = r"[,;|\s]+"
+NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|\.\.\.", re.IGNORECASE)
+BRACKETED = re.compile(r"[\w.]*[\[({].*[\])}]", re.DOTALL)
+# One number, as in 1,234.5 or (12,5), which `numeric` reads.
+AMOUNT = re.compile(r"\(?[-+]?(\d+|[1-9]\d{0,2}(,\d\d)*([.,\s]\d{3}){1,5})([.,]\d+)?\)?")
+NUMERIC_LIST = re.compile(r"(FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)|U?(TINY|SMALL|BIG)INT|U?INTEGER)\[\d*\]")
+
+
+def with_lists_opened(table: Table) -> Table:
+    """Open the columns that Parquet or pandas holds as lists of numbers."""
+    lists = [name for name, cell in table.columns.items() if NUMERIC_LIST.fullmatch(table.types[cell])]
+    cells = {name: table.columns[name] for name in lists}
+    longest = table.select(*(f"ifnull(max(len({cell})), 0)" for cell in cells.values())) if cells else []
+    return _opened(
+        table, {name: (cells[name], int(size[0])) for name, size in zip(cells, longest, strict=True)}
+    )
 
 
 def with_vectors_opened(table: Table, kept: Collection[str]) -> Table:
-    """The table with a column for each number of a list. The columns in `kept` stay as they are."""
-    texts = {
-        name: cell
-        for name, cell in table.columns.items()
-        if name not in kept and table.types.get(cell, "VARCHAR") == "VARCHAR"
-    }
-    if not texts:
+    """Open the columns of text that spell out vectors. The columns in `kept` stay as they are."""
+    types = {name: table.types.get(cell, "VARCHAR") for name, cell in table.columns.items()}
+    if not (texts := [name for name in types if name not in kept and types[name] == "VARCHAR"]):
         return table
-    sample = table.db.connection.sql(f"SELECT {', '.join(texts.values())} FROM {table.name} LIMIT {SAMPLE}")
-    first = (next(filter(None, cells), "") for cells in zip(*sample.fetchall(), strict=True))
-    listed = [name for name, cell in zip(texts, first, strict=False) if LIST.fullmatch(cell.strip())]
-    opened = {table.columns[name]: numbers for name in listed if (numbers := _numbers(table, name))}
-    if not opened:
-        return table
-    cells = ", ".join(opened.get(cell, cell) for cell in table.identifiers)
-    wider = from_query(table.db, f"(SELECT {cells} FROM {table.name})", table.origin, table.header)
-    wider.separator, wider.unit, wider.records = table.separator, table.unit, table.records
-    return wider
+    samples = table.select(*(f"ifnull({table.columns[name]}, '')" for name in texts), limit=SAMPLE)
+    found = {name: _vector(table, name, cells) for name, cells in zip(texts, samples, strict=True)}
+    return _opened(table, {name: vector for name, vector in found.items() if vector})
 
 
-def _numbers(table: Table, name: str) -> str | None:
-    """SQL for the column's lists, if most are equally long. Lists of any length are tags, and stay text."""
-    cell = f"nullif({table.text(name)}, '')"
-    numbers = rf"try_cast(regexp_split_to_array(trim({cell}, '[] '), '[,;\s]+') AS FLOAT[])"
-    filled, lengths = table.select(f"{cell} IS NOT NULL", f"ifnull(list_count({numbers}), 0)")
-    odd = filled & (lengths != (usual := lengths[filled.argmax()]))
-    if odd.any() and usual >= FEWEST_IN_VECTOR and 2 * odd.sum() <= filled.sum():
-        raise DataError(
-            f"{table.place(int(odd.argmax()))}: the column '{name}' holds lists of {usual} numbers, but this "
-            f"cell does not. Correct or empty the cell, or pass --text '{name}' to read the column as words."
+def with_vectors_like(table: Table, names: Iterable[str]) -> Table:
+    """Open the vectors that a model's columns, such as v[0] and v[1], came from, however few cells are filled."""
+    stems = Counter(found[1] for name in names if (found := re.fullmatch(r"(.*)\[\d+\]", name)))
+    for name in stems.keys() & table.columns.keys():
+        _check_lengths(table, name, stems[name])
+    return _opened(
+        table, {name: (_numbers(table, name), stems[name]) for name in stems if name in table.columns}
+    )
+
+
+def _vector(table: Table, name: str, sample: np.ndarray) -> tuple[str, int] | None:
+    """SQL for a column's lists and their length, if it holds vectors. Lists of any length are tags."""
+    cells = [
+        cell
+        for cell in map(str.strip, sample)
+        if len(cell) > 2 and cell.lower() not in ("nan", "none", "null")
+    ]
+    if not cells or not _spelt_out(cells[0]):
+        return None
+    lists = {cell: numbers for cell in cells if (numbers := _spelt_out(cell))}
+    is_list = [cell in lists and _is_no_code(cell, lists[cell]) for cell in cells]
+    if 2 * sum(is_list) <= len(cells):
+        return None
+    [(usual, count)] = Counter(len(lists[cell]) for cell in cells if cell in lists).most_common(1)
+    if any("." in cell for cell in lists) or (usual >= LONG and 2 * count >= len(cells)):
+        _check_lengths(table, name, usual)
+    elif _odd_cells(table, name, usual).any():
+        return None
+    return _numbers(table, name), usual
+
+
+def _spelt_out(cell: str) -> list[str]:
+    if cell[0].isalpha() and not BRACKETED.fullmatch(cell):
+        return []
+    numbers = re.split(SEPARATOR, re.sub(WRAPPING, " ", cell).strip(", \t\r\n"))
+    return numbers if all(map(NUMBER.fullmatch, numbers)) else []
+
+
+def _is_no_code(cell: str, numbers: list[str]) -> bool:
+    """Whether these numbers are a list, and not an amount, a telephone number or a postcode."""
+    if cell.startswith("["):
+        return True
+    if len(numbers) < 2 or AMOUNT.fullmatch(cell):
+        return False
+    if BRACKETED.fullmatch(cell) or re.search(r"[,;|]", cell):
+        return True
+    return len(numbers) >= LONG or "." in cell or all(len(number.lstrip("-")) == 1 for number in numbers)
+
+
+def _numbers(table: Table, name: str) -> str:
+    bare = f"trim(regexp_replace({table.text(name)}, {literal(WRAPPING)}, ' ', 'g'), E', \\t\\r\\n')"
+    return f"try_cast(regexp_split_to_array({bare}, '{SEPARATOR}') AS FLOAT[])"
+
+
+def _odd_cells(table: Table, name: str, length: int) -> np.ndarray:
+    empty = f"lower({table.text(name)}[:5]) IN ('', '[]', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', '\\n')"
+    numbers = f"list_transform([{_numbers(table, name)}], lambda v: [len(v), list_count(v)])[1]"
+    return table.select(f"NOT {empty} AND {numbers} IS DISTINCT FROM [{length}, {length}]")[0]
+
+
+def _check_lengths(table: Table, name: str, length: int) -> None:
+    if (odd := _odd_cells(table, name, length)).any():
+        row = int(odd.argmax())
+        fault = (
+            "holds lists that were printed with '...' in place of most numbers. Save them whole"
+            if "..." in table.cell(name, row)
+            else f"holds lists of {length} numbers, but this cell does not. Correct or empty the cell"
         )
-    return None if odd.any() else numbers
+        raise DataError(
+            f"{table.place(row)}: the column '{name}' {fault}, or pass --text '{name}' to read the column as words."
+        )
+
+
+def _opened(table: Table, vectors: Mapping[str, tuple[str, int]]) -> Table:
+    """`vectors` gives SQL for a column's lists, and their length."""
+    if not vectors:
+        return table
+    columns = list(zip(table.header, map(column_name, table.header), table.identifiers, strict=True))
+    lists = table.derive([(heading, vectors.get(name, (cell,))[0]) for heading, name, cell in columns])
+    cells = []
+    for heading, name, cell in columns:
+        if name in vectors and vectors[name][1]:
+            cells += [
+                (f"{name}[{i}]", f"{cell}[{i + 1}]") for i in range(min(vectors[name][1], MOST_COLUMNS))
+            ]
+        else:
+            cells.append((heading, "NULL" if name in vectors else cell))
+    return lists.derive(cells)

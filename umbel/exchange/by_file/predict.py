@@ -39,6 +39,7 @@ def predict(
             "Name that strategy with --strategy."
         )
     graph = read(data, given.model_copy(update={"as_stored": model.protocol.as_stored}), model.protocol.space)
+    check_output(out, inputs=graph.files)
     prediction = label_nodes(graph, model, rule, with_gain=True)
     if out:
         write_table(as_path(out, "out"), prediction.columns)

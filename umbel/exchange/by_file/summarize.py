@@ -32,7 +32,9 @@ def summarize(data: object, out: File | None = None, **options: Unpack[Summarize
     if not rule.one_shot:
         raise SettingsError(f"'{method.strategy}' takes many rounds, so it cannot go through files.")
     check_output(out, inputs=[data, given.nodes, given.edges, given.key, given.roster, given.ledger])
-    site = Site.real(given.site or _default_name(data, out), read(data, given), given)
+    graph = read(data, given)
+    check_output(out, inputs=graph.files)
+    site = Site.real(given.site or _default_name(data, out), graph, given)
     upload = site.summarize(rule)
     if not upload.site:
         upload = replace(upload, site=f"site-{upload.fingerprint[:8]}")

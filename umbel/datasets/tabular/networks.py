@@ -1,0 +1,198 @@
+"""Whole graphs with attributes: NetworkX objects, the files that NetworkX reads, and node-link JSON."""
+
+import gzip
+import json
+import re
+import warnings
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+from xml.etree import ElementTree
+
+from umbel.datasets.options import DataOptions
+from umbel.datasets.tabular.formats import from_attributes, from_rows
+from umbel.datasets.tabular.headers import column_name, find_ends
+from umbel.datasets.tabular.table import Database, Table
+from umbel.datasets.tabular.text import is_gzip, lines, suffix
+from umbel.errors import DataError
+
+Node: TypeAlias = tuple[Any, Mapping[Any, Any]]
+Edge: TypeAlias = tuple[Any, Any, Mapping[Any, Any]]
+
+NETWORKS = {
+    ".graphml": "GraphML",
+    ".xml": "GraphML",
+    ".gexf": "GEXF",
+    ".gml": "GML",
+    ".net": "Pajek",
+    ".paj": "Pajek",
+    ".adjlist": "adjacency list",
+    ".json": "JSON",
+    ".cyjs": "JSON",
+}
+LONGEST_LINE = 250_000_000  # Of JSON, which is often written as one.
+# What Gephi, Pajek, yEd and Cytoscape add for a drawing. Its colours and positions often give the class away.
+DRAWINGS = {
+    "GraphML": ({"r", "g", "b", "x", "y", "size"}, {"x", "y", "shape_type"}),
+    "Pajek": ({"x", "y", "shape"}, {"id"}),
+    "JSON": ({"SUID", "selected"},),
+}
+
+
+def from_networkx(db: Database, graph: Any, options: DataOptions) -> tuple[Table, Table]:
+    origin = "the NetworkX graph"
+    nodes = _node_table(db, origin, graph.nodes(data=True))
+    if any(isinstance(node, str) for node in graph):
+        nodes.types["c0"] = "VARCHAR"
+    return nodes, _edge_table(db, origin, graph.edges(data=True), graph.is_directed(), options)
+
+
+def read_network(db: Database, path: Path, options: DataOptions) -> tuple[Table, Table]:
+    """A file's node table and edge table."""
+    import networkx as nx
+
+    kind = NETWORKS[suffix(path)]
+    faults = (
+        nx.NetworkXException,
+        ElementTree.ParseError,
+        EOFError,
+        gzip.BadGzipFile,
+        zlib.error,
+        StopIteration,
+    )
+    try:
+        nodes, edges, directed = (
+            _node_link(read_json(path, db.encoding), path) if kind == "JSON" else _parse(db, path)
+        )
+    except (*faults, LookupError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise DataError(f"{path} is not a whole {kind} file: {error}. Export it again.") from None
+    names = {name for _, attributes in nodes for name in attributes}
+    idle = {name for drawing in DRAWINGS.get(kind, ()) if names >= drawing for name in drawing}
+    if kind != "GraphML":  # The others repeat the id as an attribute.
+        idle |= {
+            name for name in names if all(str(data.get(name, node)) == str(node) for node, data in nodes)
+        }
+    idle -= {options.id, options.label, *f"{options.features},{options.text}".split(",")}
+    kept = (
+        (
+            node,
+            {name: value for name, value in data.items() if name not in idle and not isinstance(value, dict)},
+        )
+        for node, data in nodes
+    )
+    return _node_table(db, str(path), kept), _edge_table(db, str(path), edges, directed, options)
+
+
+def read_json(path: Path, encoding: str | None) -> Any:
+    try:
+        return json.loads("".join(lines(path, encoding, LONGEST_LINE)))
+    except ValueError as error:
+        raise DataError(f"{path} is not a whole JSON file: {error}.") from None
+    except RecursionError:
+        raise DataError(f"{path} is nested too deeply.") from None
+
+
+def _parse(db: Database, path: Path) -> tuple[list[Node], Iterable[Edge], bool]:
+    import networkx as nx
+
+    if (kind := NETWORKS[suffix(path)]) in ("GraphML", "GEXF"):
+        with (gzip.open if is_gzip(path) else open)(path, "rb") as file:
+            root = ElementTree.parse(file).getroot()
+            file.seek(0)
+            graph = nx.read_gexf(file) if kind == "GEXF" else _parse_graphml(root)
+        # NetworkX makes a node of any end, and one of two with the same id. Here both are faults.
+        ids = [node.attrib["id"] for node in root.iterfind(".//{*}node")]
+    else:
+        parsers: dict[str, Callable[[Iterable[str]], Any]] = {"GML": _parse_gml, "Pajek": _parse_pajek}
+        ids = graph = parsers.get(kind, nx.parse_adjlist)(
+            filter(None, map(str.strip, lines(path, db.encoding)))
+        )
+    defaults = graph.graph.get("node_default", {})
+    return [(node, defaults | graph.nodes[node]) for node in ids], graph.edges(data=True), graph.is_directed()
+
+
+def _parse_graphml(root: ElementTree.Element) -> Any:
+    """Every graph in the file as one, with its attributes left as text, as a table's cells are."""
+    import networkx as nx
+
+    reader, graph = nx.GraphMLReader(force_multigraph=True), None
+    reader.NS_GRAPHML, reader.python_type = root.tag.rpartition("}")[0][1:], defaultdict(lambda: str)
+    with warnings.catch_warnings(action="ignore"):  # Of ports and untyped keys.
+        keys, defaults = reader.find_graphml_keys(root)
+        for part in root.iterfind(".//{*}graph"):
+            graph = reader.make_graph(part, keys, defaults, graph)
+    if graph is None:
+        raise ValueError("it has no graph")
+    graph.graph["node_default"] = {
+        keys[key]["name"]: defaults[key] for key in defaults if keys[key]["for"] in ("node", "all", None)
+    }
+    return graph
+
+
+def _parse_gml(text: Iterable[str]) -> Any:
+    """Nodes go by their labels, as in NetworkX, if each has its own."""
+    import networkx as nx
+
+    # NetworkX refuses repeated edges unless the file declares them, which few do.
+    graph = nx.parse_gml(
+        re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", "\n".join(text), count=1), label=None
+    )
+    labels = nx.get_node_attributes(graph, "label")
+    return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
+
+
+def _parse_pajek(text: Iterable[str]) -> Any:
+    import networkx as nx
+
+    rows = [line for line in text if not line.startswith("%")]
+    if any(line.lower().startswith(("*arcslist", "*edgeslist")) for line in rows):
+        raise ValueError("it holds an adjacency list, where *Edges or *Arcs is needed")
+    graph = nx.parse_pajek(rows)
+    declared = next(int(line.split()[1]) for line in rows if line.lower().startswith("*vertices"))
+    if len(graph) != declared or len(nx.get_node_attributes(graph, "id")) != declared:
+        raise ValueError(f"its {declared:,} vertices must each have a line and a label of their own")
+    return graph
+
+
+def _node_link(content: Any, path: Path) -> tuple[list[Node], Iterable[Edge], bool]:
+    """As NetworkX, D3, vis.js and Cytoscape write it. Read as two tables, an edge to no node is an error."""
+    lists = content.get("elements", content) if isinstance(content, dict) else {}
+    if not isinstance(lists, dict) or not isinstance(lists.get("nodes"), list):
+        raise DataError(f"{path} is not node-link JSON, which has a list of nodes and one of links or edges.")
+    nodes, links = lists["nodes"], lists["links"] if "links" in lists else lists["edges"]
+    if "elements" in content:
+        nodes, links = ([item["data"] for item in items] for items in (nodes, links))
+    source, target = find_ends(links[0] if links else ()) or ("source", "target")
+    by_position = all(type(link[source]) is int for link in links)
+    key = "id" if by_position or all("id" in node for node in nodes) else "name"
+    ids = [node.get(key, position) for position, node in enumerate(nodes)]
+    end = (
+        dict(enumerate(ids))
+        if by_position and all(isinstance(node, str) and not node.isdecimal() for node in ids)
+        else {}
+    )
+    edges = [
+        (end.get(link[source], link[source]), end.get(link[target], link[target]), link) for link in links
+    ]
+    return list(zip(ids, nodes, strict=True)), edges, content.get("directed", True)
+
+
+def _node_table(db: Database, origin: str, nodes: Iterable[Node]) -> Table:
+    return from_attributes(db, origin, ({":id": node, **data} for node, data in nodes), "node")
+
+
+def _edge_table(
+    db: Database, origin: str, edges: Iterable[Edge], directed: bool, options: DataOptions
+) -> Table:
+    """An edge that lacks the weight which others have weighs 1, as in NetworkX."""
+    name, rows, is_weighted = column_name(options.weight or "weight"), [], False
+    for source, target, data in edges:
+        weight = [value for key, value in data.items() if column_name(str(key)) == name]
+        rows.append((source, target, *(weight or [1])[:1]))
+        is_weighted |= bool(weight)
+    if options.as_stored and not directed:
+        rows += [(target, source, weight) for source, target, weight in rows if source != target]
+    width = 3 if is_weighted or not rows else 2
+    return from_rows(db, origin, ["source", "target", name][:width], [row[:width] for row in rows], "edge")
