@@ -35,6 +35,9 @@ def run(data: Any, options: ExplainOptions) -> Explained:
             check_output(options.out.expanduser() / name, [data, options.explanations])
     with watch("load"):
         scored_task, graph = _load(data, options)
+    if graph and options.out and not options.dry_run:
+        for name in FILES:
+            check_output(options.out.expanduser() / name, graph.files)
     task = scored_task.without_test_labels()
     options = _with_defaults(options, task)
     selector = find_selector(options.selector)

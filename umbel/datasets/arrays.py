@@ -32,7 +32,7 @@ def write_npz(path: Path, graph: Graph) -> None:
         **({"edge_weight": edges.data} if (edges.data != 1).any() else {}),
         "y": graph.labels,
         **{key: graph.split == split for key, split in MASKS.items()},
-        "ids": graph.ids.astype(str) if graph.ids.dtype == object else graph.ids,
+        "ids": np.array(list(map(str, graph.ids))) if graph.ids.dtype == object else graph.ids,
         "classes": np.array(graph.classes, str),
         "columns": np.array(graph.space.columns, str).reshape(-1, 2),
         "encoder": graph.space.encoder,

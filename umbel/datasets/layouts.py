@@ -105,7 +105,7 @@ def read_arrays(given: Mapping[str, Any], name: str, options: DataOptions) -> Gr
         log.warning("%s holds arrays (%s), so --%s does not apply.", name, ", ".join(given), idle[0])
 
     # What needs no change is left in the file until it is used.
-    arrays = ChainMap({}, given)  # type: ignore[arg-type]
+    arrays: ChainMap[str, Any] = ChainMap({}, given)  # type: ignore[arg-type]
     weights = _edges(
         given, edges, arrays, name, "edge_weight" if is_ours and "edge_weight" in given else options.weight
     )

@@ -28,7 +28,7 @@ class Graph:
     labels: np.ndarray  # (N,) int32: a position in `classes`, or UNLABELLED
     classes: tuple[str, ...]
     split: np.ndarray  # (N,) int8 values of Split
-    ids: np.ndarray  # (N,) int64 where the ids are whole numbers or rows, else str objects
+    ids: np.ndarray  # (N,) of the source's type: str objects from text files, row numbers from arrays
     space: FeatureSpace
     name: str = "graph"
     text: np.ndarray | None = None  # (N,) str objects

@@ -37,9 +37,11 @@ def rewire_edges(graph: Graph, share: float, rng: np.random.Generator) -> Graph:
     """Point a share of the edges at random nodes."""
     edges = (graph.adjacency if graph.as_stored else sparse.triu(graph.adjacency)).tocoo()
     target = np.where(rng.random(edges.nnz) < share, rng.integers(graph.num_nodes, size=edges.nnz), edges.col)
-    return replace(
-        graph, adjacency=adjacency_from_edges(edges.row, target, graph.num_nodes, as_stored=graph.as_stored)
+    weights = edges.data if (edges.data != 1).any() else None
+    adjacency = adjacency_from_edges(
+        edges.row, target, graph.num_nodes, as_stored=graph.as_stored, weights=weights
     )
+    return replace(graph, adjacency=adjacency)
 
 
 def erase_features(graph: Graph, share: float, rng: np.random.Generator) -> Graph:

@@ -9,15 +9,15 @@ import numpy as np
 
 from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
-from umbel.exchange.result import Result
+from umbel.exchange.result import MODEL_FILE, PREDICTIONS_FILE, RESULT_FILE, Result
 from umbel.exchange.upload import Model
-from umbel.files import check_writable
+from umbel.files import check_output, check_writable
 from umbel.graph import UNLABELLED, Graph
 from umbel.keywords import SimulateKeywords
 from umbel.plugins import require_importable
 from umbel.provenance import data_hash, versions
 from umbel.readout.scores import Prediction
-from umbel.reporting import report
+from umbel.reporting.render import REPORT_FILE, report
 from umbel.settings import Method, Settings
 from umbel.simulation.gains import site_gains
 from umbel.simulation.local import Engine, run_locally
@@ -54,6 +54,8 @@ def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
     settings = checked(settings)
     with stopwatch("load"):
         graph = read(data, DataOptions.parse(settings.model_dump(include=set(DataOptions.model_fields))))
+    for name in (MODEL_FILE, PREDICTIONS_FILE, RESULT_FILE, REPORT_FILE) if settings.out else ():
+        check_output(Path(settings.out or "", name), [*graph.files, settings.partition])
     with stopwatch("partition"):
         scenario = Scenario.draw(graph, settings)
     return run_scenario(scenario, engine, stopwatch)

@@ -40,11 +40,11 @@ class Parts:
 
 def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpace | None) -> Graph:
     options, renamed = _rename_columns(parts, options)
-    edges, index = _edges_and_nodes(db, parts, options, like)
+    edges, index, are_numbers = _edges_and_nodes(db, parts, options, like)
     nodes, key, size = index.table, index.column, index.size
     with ThreadPoolExecutor(1) as pool:  # The adjacency needs one core, and the features get the rest.
         building = pool.submit(edges.adjacency, size, options.as_stored)
-        ids = read_ids(nodes, key)
+        ids = read_ids(nodes, key, are_numbers=are_numbers)
         labels, classes, label_column = read_classes(nodes, options, size)
         if fold(str(ids[-1])).rstrip(":") in ("total", "totals", "grand total", "sum") and labels[-1] < 0:
             raise DataError(
@@ -99,7 +99,8 @@ def _rename_columns(parts: Parts, options: DataOptions) -> tuple[DataOptions, se
 
 def _edges_and_nodes(
     db: Database, parts: Parts, options: DataOptions, like: FeatureSpace | None
-) -> tuple[Edges, Index]:
+) -> tuple[Edges, Index, bool]:
+    """The edges, the nodes by id, and whether the source's ids are numbers."""
     nodes, edges = parts.nodes or from_rows(db, parts.name, [options.id or "id"], []), parts.edges
     nodes.store()
     if not nodes.has_header and len(nodes.header) <= 2:
@@ -107,25 +108,26 @@ def _edges_and_nodes(
     if (key := id_column(nodes, options.id)) is None:
         advice = f"Name it with --id. {nodes.listing()}" if nodes.has_header else "Give the file a header."
         raise DataError(f"{nodes.origin} has no evident column of node ids. {advice}")
+    are_numbers = nodes.holds_numbers(key)
     if isinstance(edges, Table):
         columns = end_columns(edges, nodes, key, options)
         if parts.nodes is None:
             check_lone_list(edges, columns, options)
-            if edges.types.get(edges.columns[columns[0]]) == "VARCHAR":
-                nodes.types["c0"] = "VARCHAR"
+            are_numbers = edges.holds_numbers(columns[0])
         if not nodes.size and (parts.nodes is None or options.unknown_nodes == "add"):
             add_ends(nodes, key, edges, columns)
     if not nodes.size:
         raise DataError(f"{nodes.origin} has no nodes: there is no row below its header.")
     index = Index(nodes, key)
     if isinstance(edges, Table):
-        return read_edges(edges, columns, index, options, is_batch=like is not None)
+        return *read_edges(edges, columns, index, options, is_batch=like is not None), are_numbers
     if edges is None:
-        return Edges(np.empty(0, np.int32), np.empty(0, np.int32)), index
+        return Edges(np.empty(0, np.int32), np.empty(0, np.int32)), index, are_numbers
     if edges.shape != (index.size, index.size):
         raise DataError(f"The adjacency matrix has shape {edges.shape}, for {index.size:,} nodes.")
     weights = checked_weights(edges.data[edges.data != 0], parts.name) if options.weight else None
-    return Edges(*edges.nonzero(), weights=weights), index
+    source, target = edges.nonzero()
+    return Edges(source, target, weights), index, are_numbers
 
 
 def _warn_of_replaced(nodes: Table, roles: set[str]) -> None:

@@ -70,8 +70,10 @@ def from_frame(db: Database, frame: Any, origin: str, *, index: bool = True) -> 
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels * index)]
     names = ["" if level.name is None or level.name in frame.columns else level.name for level in levels]
     table = Table(db, origin, [str(name) for name in (*names, *frame.columns)])
-    columns = map(_as_array, (*levels, *(column for _, column in frame.items())))
-    with lent(db, dict(zip(table.identifiers, columns, strict=True)), origin) as source:
+    arrays = map(_as_array, (*levels, *(column for _, column in frame.items())))
+    columns = dict(zip(table.identifiers, arrays, strict=True))
+    table.objects = {cell: column for cell, column in columns.items() if column.dtype == object}
+    with lent(db, columns, origin) as source:
         return with_lists_opened(table.create(f"FROM {source}"))
 
 

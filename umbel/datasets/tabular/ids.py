@@ -34,14 +34,19 @@ def id_column(table: Table, chosen: str | None) -> str | None:
     return None
 
 
-def read_ids(table: Table, column: str) -> np.ndarray:
-    """Integers where the source holds those, or has no types and spells each id as one. Otherwise text."""
-    text, kind = table.text(column), table.types.get(table.columns[column], "")
-    if kind in ("BIGINT", "INTEGER"):
-        return table.select(f"{table.columns[column]}::BIGINT")[0]
-    other = f"SELECT 1 FROM {table.name} WHERE try_cast({text} AS BIGINT)::VARCHAR IS DISTINCT FROM {text} LIMIT 1"
-    is_text = kind == "VARCHAR" or len(table.execute(other)[0])
-    return table.select(text if is_text else f"{text}::BIGINT")[0]
+def read_ids(table: Table, column: str, *, are_numbers: bool) -> np.ndarray:
+    """The ids as their source holds them, so that a merge with it works. Those of a text file are text."""
+    text, cell = table.text(column), table.columns[column]
+    if table.types.get(cell, "").endswith(("INT", "INTEGER")) and "HUGE" not in table.types[cell]:
+        return table.select(cell)[0]
+    if (
+        are_numbers
+        and table.select(f"bool_and(try_cast({text} AS BIGINT)::VARCHAR IS NOT DISTINCT FROM {text})")[0][0]
+    ):
+        return table.select(f"{text}::BIGINT")[0]
+    if len(table.objects.get(cell, ())) == table.size:
+        return table.objects[cell]
+    return table.select(text)[0]
 
 
 def without_point(text: str) -> str:

@@ -7,9 +7,12 @@ import warnings
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
+
+import numpy as np
 
 from umbel.datasets.options import DataOptions
 from umbel.datasets.tabular.formats import from_attributes, from_rows
@@ -44,8 +47,8 @@ DRAWINGS = {
 def from_networkx(db: Database, graph: Any, options: DataOptions) -> tuple[Table, Table]:
     origin = "the NetworkX graph"
     nodes = _node_table(db, origin, graph.nodes(data=True))
-    if any(isinstance(node, str) for node in graph):
-        nodes.types["c0"] = "VARCHAR"
+    are_whole = all(isinstance(node, Integral) and abs(int(node)) < 2**63 for node in graph)
+    nodes.objects["c0"] = np.fromiter(graph, np.int64 if are_whole else object, len(graph))
     return nodes, _edge_table(db, origin, graph.edges(data=True), graph.is_directed(), options)
 
 

@@ -83,6 +83,7 @@ class Table:
         self.identifiers = [f"c{position}" for position in range(len(header))]
         self.rename(header)
         self.types: dict[str, str] = {}  # By identifier, where the source has types.
+        self.objects: dict[str, np.ndarray] = {}  # By identifier, the Python objects that the cells were.
         self.size: int | None = None  # The number of rows, once they are stored.
         self.separator = ""
         self.unit = "row"
@@ -107,6 +108,10 @@ class Table:
     def listing(self) -> str:
         names = list(self.columns)
         return f"Its columns are: {', '.join(names[:12])}{', …' if names[12:] else '.'}"
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether the source's own type for this column is a number."""
+        return self.types.get(self.columns[name], "").endswith(("INT", "INTEGER", "FLOAT", "DOUBLE"))
 
     def raw_text(self, name: str) -> str:
         """SQL for a column as text. A whole number stored as a float loses its '.0'."""
@@ -175,6 +180,8 @@ class Table:
         """A table of the same rows, from a heading and an expression for each column."""
         table = Table(self.db, self.origin, [heading for heading, _ in cells], has_header=self.has_header)
         table.separator, table.unit, table.records = self.separator, self.unit, self.records
+        kept = zip(table.identifiers, cells, strict=True)
+        table.objects = {new: self.objects[old] for new, (_, old) in kept if old in self.objects}
         named = (f"{cell} AS v{position}" for position, (_, cell) in enumerate(cells))
         return table.create(f"SELECT {', '.join(named)} FROM {self.name}")
 
