@@ -10,6 +10,7 @@ from umbel.flower.client import Client, build_app
 from umbel.flower.node import NodeConfig
 from umbel.graph import FeatureSpace
 from umbel.readout.scores import Prediction
+from umbel.settings import Method
 from umbel.spreadsheet import write_table
 
 log = logging.getLogger("flwr")
@@ -18,6 +19,9 @@ log = logging.getLogger("flwr")
 class DeployedClient(Client):
     def site(self, like: FeatureSpace | None = None) -> Site:
         return NodeConfig.of(self.context.node_config).site(self.request["site"], like)
+
+    def permit(self, method: Method) -> None:
+        NodeConfig.of(self.context.node_config).permit(method)
 
     def keep(self, model: Model, prediction: Prediction) -> None:
         out = Path(NodeConfig.of(self.context.node_config).out)

@@ -50,10 +50,14 @@ class PolicyKeywords(TypedDict, total=False):
 
 
 class SiteKeywords(PolicyKeywords, DataKeywords, total=False):
-    pass
+    strategies: str | Sequence[str]
+    params: str
+    alpha: float
+    hops: int
+    gamma: float
 
 
-class SummarizeKeywords(SiteKeywords, SummaryKeywords, total=False):
+class SummarizeKeywords(PolicyKeywords, DataKeywords, SummaryKeywords, total=False):
     site: str | None
 
 

@@ -75,6 +75,11 @@ class Method(SummaryOptions, ReadoutOptions):
     masked: bool = Field(False, description="Mask the uploads, so that the server learns only their sum.")
 
     @property
+    def takes_census(self) -> bool:
+        """Whether sites first add up their counts, where there is a trip for it. Noise rules exact ones out."""
+        return self.masked and not self.epsilon
+
+    @property
     def upload_hops(self) -> int:
         """Under differential privacy no edge touches the upload, and smoothing is left to the readout."""
         return 0 if self.epsilon else self.hops

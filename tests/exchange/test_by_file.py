@@ -79,7 +79,7 @@ DAMAGE = {
     "empty": (lambda data: b"", "not one of umbel's files"),
     "foreign": (lambda data: b"id,label\n1,a\n", "not one of umbel's files"),
     "one bit": (lambda data: data[:-5] + bytes([data[-5] ^ 1]) + data[-4:], "checksum"),
-    "later": (lambda data: data.replace(b'"umbel":"1 ', b'"umbel":"9 '), "upgrade"),
+    "later": (lambda data: data.replace(b'"umbel":"2 ', b'"umbel":"9 '), "upgrade"),
 }
 
 

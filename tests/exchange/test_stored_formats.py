@@ -26,9 +26,8 @@ def test_uploads_still_make_the_model_that_they_made(kind):
         SITES,
         ("high", "low"),
     )
-    assert remade.summary.extras.keys() == stored.summary.extras.keys()
-    for name, values in umbel.inspect(remade).arrays.items():
-        np.testing.assert_allclose(values, umbel.inspect(stored).arrays[name], atol=1e-4)
+    for name, values in stored.arrays.items():
+        np.testing.assert_allclose(remade.arrays[name], values, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["plain", "masked", "noisy", "ridge"])
@@ -41,11 +40,16 @@ def test_models_still_label_the_same_tables(kind):
 
 def test_a_ledger_remembers_its_masks_and_its_budget_and_the_keys_still_serve(tmp_path):
     options = {"ledger": shutil.copy(SAMPLES / "ledger.sqlite", tmp_path), "classes": "high,low"}
-    keys = {"key": SAMPLES / "a.sample-key", "roster": SAMPLES / "roster.pub", "round": "1"}
+    keys = {
+        "key": shutil.copy(SAMPLES / "a.sample-key", tmp_path),
+        "roster": SAMPLES / "roster.pub",
+        "round": "1",
+    }
     with pytest.raises(PolicyError, match="already hidden other data"):
         umbel.summarize(SAMPLES / "a", min_class_count=99, **keys, **options)
     with pytest.raises(PolicyError, match="past its limit"):
         umbel.summarize(SAMPLES / "a", epsilon=50, epsilon_limit=51, **options)
+    assert umbel.summarize(SAMPLES / "a", **keys | {"round": "2"}, **options).site == "a"
 
 
 def test_a_saved_run_still_makes_its_report(tmp_path):

@@ -61,7 +61,13 @@ def test_masked_nodes_take_their_names_from_the_roster(grid):
     for site in SITES:
         umbel.keys(site, "keys")
     strategy = umbel.Spear(masked=True, strategy="pooled")
-    strategy.start(grid(lambda site: umbel.site_app(lambda _: site, key=f"keys/{site}.key", roster="keys")))
+    strategy.start(
+        grid(
+            lambda site: umbel.site_app(
+                lambda _: site, key=f"keys/{site}.key", roster="keys", strategies="pooled"
+            )
+        )
+    )
     assert strategy.result.model.sites == tuple(SITES)
     plain = umbel.aggregate([umbel.summarize(site) for site in SITES], strategy="pooled")
     assert np.allclose(strategy.result.model.summary.prototypes, plain.summary.prototypes, atol=1e-6)

@@ -45,6 +45,7 @@ def write_coordinator(coordinator: Coordinator) -> None:
 def write_site(folder: Path, name: str, coordinator: Coordinator, number: int) -> None:
     """Everything but the keys and the roster. `number` keeps apart the ports of sites on one machine."""
     _start(folder, "data", "keys", "out", "state")
+    (folder / "state" / "ledger.sqlite").touch(0o600)  # A read-only key is refused where there is none.
     shutil.copyfile(coordinator.authority, folder / "ca.crt")
     values = {
         "name": name,

@@ -1,13 +1,14 @@
-"""What a server insists on before it uses an upload."""
+"""What a site insists on before it sends an upload, and a server before it uses one."""
 
 import numpy as np
 
 from umbel.errors import UploadError
 from umbel.exchange.protocol import Recipe, UploadProtocol
 from umbel.exchange.totals import Totals
+from umbel.graph import Graph
 from umbel.graph.classes import class_key
 from umbel.strategies import Rule
-from umbel.summary import Summary
+from umbel.summary import Summary, held_classes
 
 MOST_CLASSES = 10_000
 MOST_LABELS = 100_000_000  # At one site.
@@ -50,6 +51,21 @@ def check_upload(site: str, protocol: UploadProtocol, content: Summary | Totals,
         raise UploadError(f"its sums do not have {protocol.space.width} features")
     if protocol.roster and site not in protocol.roster:
         raise UploadError("its site is not on the roster")
+
+
+def beyond_class_means(summary: Summary, graph: Graph) -> str:
+    """What a summary of `graph` holds besides a count and a mean row for each class; empty if nothing."""
+    classes, _, labels = held_classes(graph)
+    counts = dict(zip(classes, np.bincount(labels).tolist(), strict=True))
+    if summary.extras:
+        return ", ".join(summary.extras)
+    if summary.prototypes.shape != (len(summary.classes), graph.space.width):
+        return f"prototypes other than one row of {graph.space.width} features for each class"
+    if len(set(summary.classes)) < len(summary.classes) or not np.array_equal(
+        summary.counts, [counts.get(name, np.nan) for name in summary.classes]
+    ):
+        return "names or counts that are not those of its classes"
+    return ""
 
 
 def _check_classes(classes: tuple[str, ...], rows: np.ndarray) -> None:

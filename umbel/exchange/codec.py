@@ -17,7 +17,8 @@ from safetensors import SafetensorError
 from umbel.errors import UploadError
 from umbel.files import File
 
-VERSION = 1
+VERSION = 2
+READABLE = ("1", "2")  # A field that format 1 lacks has a default, which says how format 1 did it.
 LARGEST_FILE = 2**30
 
 
@@ -38,7 +39,7 @@ def unpack(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
         version, checksum, header = preamble["__metadata__"]["umbel"].split(" ", 2)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UploadError("it is not one of umbel's files, or only the start of one") from None
-    if version != str(VERSION):
+    if version not in READABLE:
         raise UploadError(f"its format version is {version[:9]!r}, and this umbel reads {VERSION}; upgrade")
     try:
         arrays = safetensors.numpy.load(data)

@@ -1,12 +1,17 @@
 """What all sites' uploads must have in common to be combined."""
 
+import hashlib
+import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from umbel.exchange.privacy.noise import noise_share
 from umbel.graph import FeatureSpace
 from umbel.graph.classes import class_key
 from umbel.strategies import Rule
 from umbel.strategies.lookup import strategy_for
+
+MASKING_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,21 @@ class UploadProtocol:
     as_stored: bool
     roster: tuple[str, ...] = ()  # The sites whose masks cancel together,
     roster_fingerprint: str = ""  # and a digest of their keys.
+    # Masked uploads of format 1 hold a rule's plain `terms`, and a smaller share of the noise.
+    masking_version: int = 1
+
+    @property
+    def binding(self) -> bytes:
+        """The digest from which masks derive, and by which a ledger knows them, across releases."""
+        facts = {name: value for name, value in asdict(self).items() if name != "masking_version"}
+        return hashlib.sha256(json.dumps(facts).encode()).digest()
+
+    def noise(self, sites: int) -> float:
+        """The standard deviation on each entry of a class's sum, once `sites` such uploads are added."""
+        if not (self.recipe.epsilon and self.recipe.delta):
+            return 0
+        roster = len(self.roster) + (self.masking_version == 1)
+        return noise_share(self.recipe.epsilon, self.recipe.delta, roster) * sites**0.5
 
     def difference(self, other: "UploadProtocol") -> str:
         found = [self.recipe.difference(other.recipe), self.space.difference(other.space)]
@@ -72,4 +92,6 @@ class UploadProtocol:
             found.append(f"its edges are {'as stored' if other.as_stored else 'undirected'}")
         if (other.roster, other.roster_fingerprint) != (self.roster, self.roster_fingerprint):
             found.append("its roster of masking keys differs")
+        elif other.masking_version != self.masking_version:
+            found.append("it was masked by another release of umbel")
         return "; ".join(filter(None, found))

@@ -12,7 +12,7 @@ import numpy as np
 from umbel.errors import RunError, UploadError
 from umbel.exchange.checks import check_summary, check_upload
 from umbel.exchange.disclosure import Disclosure
-from umbel.exchange.privacy.noise import noise_scale
+from umbel.exchange.privacy.census import Sealed
 from umbel.exchange.protocol import UploadProtocol
 from umbel.exchange.result import Result
 from umbel.exchange.sketches import Sketches
@@ -55,9 +55,19 @@ class Server:
         self.stopwatch = Stopwatch()
         self._groups: dict[tuple[UploadProtocol, object], Group] = defaultdict(Group)
 
+    def relay(self, census: Mapping[str, Sealed]) -> dict[str, Sealed]:
+        """Sort the sites' sealed counts by the site that each is for. The server cannot read them."""
+        for site, sealed in census.items():
+            self.upload_bytes[site] = sum(map(len, sealed.values()))
+            self.download_bytes += self.upload_bytes[site]
+        return {
+            site: {sender: sealed[site] for sender, sealed in census.items() if site in sealed}
+            for site in census
+        }
+
     def receive(self, site: str, data: bytes) -> None:
         """Take the bytes that `site` sent. A bad upload is noted in `left_out`."""
-        self.upload_bytes[site] = len(data)
+        self.upload_bytes[site] = self.upload_bytes.get(site, 0) + len(data)
         try:
             upload = Upload.from_bytes(data)
             self.received[site] = Disclosure(upload, len(data)).record()
@@ -178,18 +188,17 @@ class Server:
             total = unmasked(total)
         sums, extras = total.table / ONE, {name: values / ONE for name, values in total.extras.items()}
         group.receipts += extras.pop(RECEIPTS, np.zeros(SLOTS)) > 0  # Masked uploads bring their own.
-        if epsilon := rule.method.epsilon:
-            draws = 1 if protocol.roster else len(group.sites)
-            noise = noise_scale(epsilon, rule.method.delta) * np.sqrt(draws)
+        solve = rule.solve_masked if protocol.masking_version > 1 else rule.solve
+        if noise := protocol.noise(len(group.sites)):
             sums[:, 0] = np.maximum(sums[:, 0], 1)
-            return replace(rule.solve(classes, sums, extras), extras={"noise": np.array(noise)})
+            return replace(solve(classes, sums, extras), extras={"noise": np.array(noise)})
         held = sums[:, 0] > 0  # A public class that nobody holds must never win.
         if not held.any():
             raise _no_classes()
-        summary = rule.solve(tuple(compress(classes, held)), sums if held.all() else sums[held], extras)
+        summary = solve(tuple(compress(classes, held)), sums if held.all() else sums[held], extras)
         if protocol.roster and protocol.recipe.summary == "prototypes":
             try:  # Masks hide each upload from the checks, but not their sum.
-                rule.check(summary, protocol.space.width)
+                rule.check(replace(summary, extras=extras), protocol.space.width)
             except UploadError as error:
                 raise RunError(f"No honest sites could have made this masked sum: {error}.") from error
         return summary

@@ -3,27 +3,33 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from umbel.errors import PolicyError, SettingsError
-from umbel.exchange.privacy.noise import add_noise, noise_multiplier, noise_scale
+from umbel.errors import PolicyError, SettingsError, UploadError
+from umbel.exchange.checks import beyond_class_means
+from umbel.exchange.privacy.census import Census, Sealed, add_up, seal
+from umbel.exchange.privacy.ledger import bind_key, open_ledger
+from umbel.exchange.privacy.noise import add_noise, beyond_threshold, noise_multiplier
 from umbel.exchange.privacy.policy import USUAL_EPSILON_LIMIT, Policy
-from umbel.exchange.protocol import Recipe, UploadProtocol
+from umbel.exchange.protocol import MASKING_VERSION, Recipe, UploadProtocol
 from umbel.exchange.totals import Totals
 from umbel.exchange.upload import Tally, Upload
 from umbel.files import home
 from umbel.graph import UNLABELLED, Graph, Split
-from umbel.graph.classes import class_key, match_classes
+from umbel.graph.classes import match_classes
 from umbel.readout.receipts import RECEIPTS, receipts
 from umbel.readout.scores import Prediction
 from umbel.settings import Method
 from umbel.strategies import Rule
-from umbel.summary import Summary, held_classes
+from umbel.strategies.pooled import Pooled
+from umbel.summary import Summary
 
 if TYPE_CHECKING:  # The cryptography library is loaded only where masks are used.
     from umbel.exchange.privacy.keys import Keys
@@ -53,34 +59,66 @@ class Site:
         keys = Keys.read(Path(policy.key), Path(policy.roster))
         return cls(keys.site, graph, policy, keys, ledger)
 
-    def offered_classes(self, method: Method) -> tuple[str, ...]:
-        """The classes that an upload would name."""
-        self._allow(method)
-        return () if method.epsilon else held_classes(self._shareable(method))[0]
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of training labels of each of the graph's classes."""
+        return np.bincount(self.graph.for_training().labels + 1, minlength=len(self.graph.classes) + 1)[1:]
 
-    def summarize(self, rule: Rule) -> Upload:
-        method = rule.method
-        self._allow_rule(rule)
-        summary = rule.summarize(self._shareable(method))
-        if summary.extras and not (self.policy.share_extras or method.masked):
-            raise PolicyError(
-                f"'{method.strategy}' uploads more than prototypes and counts ({', '.join(summary.extras)}), "
-                "which can expose single nodes. Mask the upload, or opt in with share-extras."
-            )
-        if self.tamper:
-            summary = self.tamper(summary)
-        protocol = UploadProtocol(Recipe.of(rule), self.graph.space, self.graph.as_stored)
-        if not (method.masked or method.epsilon):
-            return Upload(self.name, protocol, summary)
-        if self.keys:
-            protocol = replace(
-                protocol, roster=tuple(sorted(self.keys.roster)), roster_fingerprint=self.keys.fingerprint
-            )
-        return Upload(self.name, protocol, self._protect(summary, rule, protocol))
+    def offered_classes(self, method: Method) -> tuple[str, ...]:
+        """The classes that a plain upload would name."""
+        self._allow(method)
+        return () if method.epsilon else tuple(compress(self.graph.classes, self._shared(method)))
+
+    def withheld(self, method: Method, census: Census | None = None) -> dict[str, int]:
+        """The number of labels of each class that stays out of the upload. This never leaves the site."""
+        counts = self.counts * ~self._shared(method, census)
+        return {name: count for name, count in zip(self.graph.classes, counts.tolist(), strict=True) if count}
+
+    def census_entry(self, rule: Rule) -> Census:
+        counts = np.append(self.counts, 0)[match_classes(rule.method.classes, self.graph.classes)]
+        return Census.of(counts, self.policy.min_class_count, rule.census_terms(counts))
+
+    def count(self, rule: Rule) -> Sealed:
+        """The site's entry in the census, sealed for each site on the roster."""
+        entry, keys, binding = self._census_parts(rule)
+        if self.ledger:
+            with open_ledger(self._bound(self.ledger), self.name) as ledger:
+                ledger.use_mask(binding, _digest([entry.fewest, entry.table.tolist()]))
+        return seal(entry, keys, binding)
+
+    def read_census(self, rule: Rule, received: Sealed) -> Census:
+        return add_up(received, *self._census_parts(rule))
+
+    def summarize(self, rule: Rule, census: Census | None = None) -> Upload:
+        with self.release(rule, census) as upload:
+            return upload
+
+    @contextmanager
+    def release(self, rule: Rule, census: Census | None = None) -> Iterator[Upload]:
+        """The upload, already charged to the ledger. If the block fails to write it, the charge is taken back."""
+        method, upload = rule.method, self._upload(rule, census)
+        if not (self.ledger and isinstance(totals := upload.content, Totals)):
+            yield upload
+            return
+        with open_ledger(self._bound(self.ledger), self.name) as ledger:
+            if method.epsilon:
+                limit = self.policy.epsilon_limit or USUAL_EPSILON_LIMIT
+                ledger.spend(noise_multiplier(method.epsilon, method.delta), limit, self.policy.delta_limit)
+            if self.keys:
+                content = b"".join(values.tobytes() for values in (totals.table, *totals.extras.values()))
+                ledger.use_mask(upload.protocol.binding, hashlib.sha256(content).digest())
+        try:
+            yield upload
+        except (OSError, UploadError):
+            with open_ledger(self.ledger, self.name) as again:
+                again.strike(ledger.added)
+            raise
 
     def for_rounds(self, rule: Rule, classes: tuple[str, ...]) -> Graph:
         """The graph that a round may train on, with its labels numbered as in `classes`."""
         self._allow_rule(rule)
+        if rule.method.masked or rule.method.epsilon:
+            raise PolicyError("Rounds carry no masks and no noise.")
         graph = self._shareable(rule.method)
         labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
         return replace(graph, labels=labels, classes=classes)
@@ -88,13 +126,10 @@ class Site:
     def tally(self, prediction: Prediction, method: Method) -> Tally | None:
         """Totals over the test nodes. They carry no noise, so under a privacy budget they are withheld."""
         nodes = self.graph.labelled(Split.TEST)
-        if method.epsilon or self.policy.epsilon_limit or len(nodes) < self._fewest(method):
+        if method.epsilon or self.policy.epsilon_limit or len(nodes) < self.policy.min_class_count:
             return None
         predicted = match_classes(prediction.classes, self.graph.classes)[prediction.winners[nodes]]
         return Tally(len(nodes), int(np.sum(predicted == self.graph.labels[nodes])))
-
-    def _fewest(self, method: Method) -> int:
-        return max(self.policy.min_class_count, method.min_class_count)
 
     def _allow(self, method: Method) -> None:
         if self.keys and not method.masked:
@@ -107,66 +142,125 @@ class Site:
             raise PolicyError("--epsilon needs features that belong to the nodes; these are made from edges.")
 
     def _allow_rule(self, rule: Rule) -> None:
-        self._allow(rule.method)
+        method = rule.method
+        self._allow(method)
         if not (rule.one_shot or self.policy.share_extras):
             raise PolicyError(
-                f"'{rule.method.strategy}' sends what it trains, round after round, which can expose single nodes. "
+                f"'{method.strategy}' sends what it trains, round after round, which can expose single nodes. "
                 "Opt in with share-extras."
             )
-
-    def _shareable(self, method: Method) -> Graph:
-        """The graph with only the labels that may shape an upload."""
-        graph = self.graph.for_training()
-        if self._fewest(method) == 1 and not method.epsilon:
-            return graph
-        counts = np.bincount(graph.labels + 1, minlength=len(graph.classes) + 1)[1:]
-        if method.epsilon:  # A threshold would let one node move several; the noise protects small classes.
-            shared = match_classes(graph.classes, method.classes) >= 0
-            _warn_unlisted(np.array(graph.classes)[~shared & (counts > 0)].tolist())
-        else:
-            shared = counts >= self._fewest(method)
-        return replace(
-            graph, labels=np.where(np.append(shared, False)[graph.labels], graph.labels, UNLABELLED)
-        )
-
-    def _protect(self, summary: Summary, rule: Rule, protocol: UploadProtocol) -> Totals:
-        """The site's terms over the public classes, with noise, masks or both."""
-        method, sharers = rule.method, len(protocol.roster) or 1
-        if not method.classes:
+        if method.epsilon and method.strategy != Pooled.name:
+            raise PolicyError(
+                f"The noise is sized for class sums and counts, and not for '{method.strategy}'."
+            )
+        if (method.masked or method.epsilon) and not method.classes:
             raise SettingsError("Masks and noise need --classes: the same public list at every site.")
-        if not set(map(class_key, summary.classes)) <= set(protocol.recipe.classes):
-            raise PolicyError("This site holds a class that --classes does not list.")
-        if self.keys and not method.round:
+        if method.masked and not method.round:
             raise SettingsError(
                 "Masks need --round: a name that all sites agree on and have not used before."
             )
+
+    def _fewest(self, method: Method) -> int:
+        return 1 if method.epsilon and self.policy.relies_on_noise else self.policy.min_class_count
+
+    def _shared(self, method: Method, census: Census | None = None) -> np.ndarray:
+        """Whether each of the graph's classes goes into the upload."""
+        counts, rows = self.counts, match_classes(self.graph.classes, method.classes)
+        enough = counts >= self._fewest(method)
+        if method.epsilon:
+            return enough & (rows >= 0)
+        return enough | ((counts > 0) & np.append(census.pooled, False)[rows]) if census else enough
+
+    def _shareable(self, method: Method, census: Census | None = None) -> Graph:
+        """The graph with only the labels that may shape an upload."""
+        graph, shared = self.graph.for_training(), np.append(self._shared(method, census), False)
+        return replace(graph, labels=np.where(shared[graph.labels], graph.labels, UNLABELLED))
+
+    def _protocol(self, rule: Rule) -> UploadProtocol:
+        protocol = UploadProtocol(Recipe.of(rule), self.graph.space, self.graph.as_stored)
+        if not self.keys:
+            return protocol
+        roster, fingerprint = tuple(sorted(self.keys.roster)), self.keys.fingerprint
+        return replace(
+            protocol, roster=roster, roster_fingerprint=fingerprint, masking_version=MASKING_VERSION
+        )
+
+    def _upload(self, rule: Rule, census: Census | None) -> Upload:
+        self._allow_rule(rule)
+        method, protocol = rule.method, self._protocol(rule)
+        graph = self._shareable(method, census)
+        summary = rule.summarize(graph)
+        if not (self.policy.share_extras or method.masked) and (more := beyond_class_means(summary, graph)):
+            raise PolicyError(
+                f"'{method.strategy}' uploads more than class means and counts ({more}), "
+                "which can expose single nodes. Mask the upload, or opt in with share-extras."
+            )
+        if method.epsilon:
+            summary = replace(summary, counts=beyond_threshold(summary.counts, self._fewest(method)))
+        if self.tamper:
+            summary = self.tamper(summary)
+        if self.ledger and (withheld := self.withheld(method, census)):
+            log.warning("%s", withheld_note(withheld, self._fewest(method), method))
+        if not (method.masked or method.epsilon):
+            return Upload(self.name, protocol, summary)
+        return Upload(self.name, protocol, self._protect(summary, rule, protocol, census))
+
+    def _protect(
+        self, summary: Summary, rule: Rule, protocol: UploadProtocol, census: Census | None
+    ) -> Totals:
+        """The site's terms over the public classes, with noise, masks or both."""
+        method, rows = rule.method, match_classes(summary.classes, rule.method.classes)
+        if (rows < 0).any():
+            raise PolicyError("This site holds a class that --classes does not list.")
+        sums = census.terms[rows] if census else np.zeros_like(rule.census_terms(summary.counts), float)
         extras = (
             {} if method.epsilon else {**summary.extras, RECEIPTS: receipts(summary, protocol.space.width)}
         )
-        totals = Totals.of(summary.classes, rule.terms(summary), extras, sharers).over(method.classes)
-        if method.epsilon:  # Under masks only the sum is seen, so each site adds its share of the variance.
-            totals = add_noise(totals, noise_scale(method.epsilon, method.delta) / np.sqrt(sharers))
-        binding = hashlib.sha256(json.dumps(asdict(protocol)).encode()).digest()
-        if self.keys:
-            from umbel.exchange.privacy.masking import mask
+        totals = Totals.of(
+            summary.classes, rule.masked_terms(summary, sums), extras, len(protocol.roster) or 1
+        )
+        totals = totals.over(method.classes)
+        if method.epsilon:
+            totals = add_noise(totals, protocol.noise(sites=1))
+        if not self.keys:
+            return totals
+        from umbel.exchange.privacy.masking import mask
 
-            totals = mask(totals, self.keys, binding)
-        if self.ledger:
-            self._record(self.ledger, totals, method, binding)
-        return totals
+        return mask(totals, self.keys, protocol.binding)
 
-    def _record(self, path: Path, totals: Totals, method: Method, binding: bytes) -> None:
-        from umbel.exchange.privacy.ledger import open_ledger
+    def _census_parts(self, rule: Rule) -> tuple[Census, "Keys", bytes]:
+        self._allow_rule(rule)
+        if not (self.keys and rule.method.takes_census):
+            raise PolicyError("Counts are added up only under masks, and never in a run with noise.")
+        binding = _digest(["census", asdict(Recipe.of(rule)), self.keys.fingerprint])
+        return self.census_entry(rule), self.keys, binding
 
-        with open_ledger(path, self.name) as ledger:
-            if method.epsilon:
-                limit = self.policy.epsilon_limit or USUAL_EPSILON_LIMIT
-                ledger.spend(noise_multiplier(method.epsilon, method.delta), limit, self.policy.delta_limit)
-            if self.keys:
-                content = b"".join(values.tobytes() for values in (totals.table, *totals.extras.values()))
-                ledger.use_mask(binding, hashlib.sha256(content).digest())
+    def _bound(self, ledger: Path) -> Path:
+        """The ledger, once it is known to be the one that has recorded this key's masks."""
+        if self.keys and self.policy.key:
+            bind_key(Path(self.policy.key), self.keys.roster[self.name], ledger, self.name)
+        return ledger
 
 
-def _warn_unlisted(classes: Sequence[str]) -> None:
-    if classes:
-        log.warning("Left out of the upload, as --classes does not list them: %s.", ", ".join(classes))
+def withheld_note(withheld: Mapping[str, int], fewest: int, method: Method) -> str:
+    """Which classes a site left out of its upload, and what would keep them."""
+    small = {name: count for name, count in withheld.items() if count < fewest}
+    notes = []
+    if small:
+        names = ", ".join(f"{name!r} ({count})" for name, count in small.items())
+        notes.append(
+            f"Withheld, with fewer than {fewest} labels: {names}. The site still uses them itself. To send "
+            "them, label more nodes, or lower min-class-count"
+            + (
+                "."
+                if method.epsilon
+                else ". A masked deployment sends a class of its list once other sites hold enough of it."
+            )
+        )
+    if unlisted := [name for name in withheld if name not in small]:
+        notes.append(f"Withheld, as --classes does not list them: {', '.join(map(repr, unlisted))}.")
+    return "\n".join(notes)
+
+
+def _digest(facts: object) -> bytes:
+    return hashlib.sha256(json.dumps(facts).encode()).digest()

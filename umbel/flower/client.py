@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from flwr.app import ArrayRecord, Context, Message, RecordDict
@@ -22,6 +22,8 @@ from umbel.flower.messages import (
     content,
     from_arrays,
     from_record,
+    sealed_of,
+    with_sealed,
 )
 from umbel.graph import FeatureSpace
 from umbel.readout.scores import Prediction
@@ -50,8 +52,18 @@ class Client(ABC):
     def keep(self, model: Model, prediction: Prediction) -> None:
         """Save what the site gained from the run."""
 
+    @abstractmethod
+    def permit(self, method: Method) -> None:
+        """Raise `PolicyError` unless the site has agreed to such a run."""
+
+    @cached_property
+    def method(self) -> Method:
+        method = Method.model_validate_json(self.request["method"])
+        self.permit(method)
+        return method
+
     def rule(self) -> Rule:
-        return find_rule(Method.model_validate_json(self.request["method"]))
+        return find_rule(self.method)
 
     def read_memory(self) -> Arrays:
         return from_record(self.context.state.array_records.get("memory", ArrayRecord()))
@@ -60,13 +72,19 @@ class Client(ABC):
         self.context.state["memory"] = as_record(memory)
 
     def introduce(self) -> RecordDict:
-        site = self.site()
-        return content({"site": site.name, "classes": list(site.offered_classes(self.rule().method))})
+        rule, site = self.rule(), self.site()
+        return content({"site": site.name, "classes": list(site.offered_classes(rule.method))})
+
+    def count(self) -> RecordDict:
+        rule, site = self.rule(), self.site()
+        return with_sealed(content({}), site.count(rule))
 
     def upload(self) -> RecordDict:
-        site, rule, stopwatch = self.site(), self.rule(), Stopwatch()
+        """The census cannot be skipped: a sum with the small classes, less one without, would expose them."""
+        rule, site, stopwatch = self.rule(), self.site(), Stopwatch()
         with stopwatch("seconds"):
-            upload = site.summarize(rule)
+            census = site.read_census(rule, sealed_of(self.message)) if rule.method.takes_census else None
+            upload = site.summarize(rule, census)
         return content(stopwatch.seconds if self.simulated else {}, as_arrays(upload.to_bytes()))
 
     def train(self) -> RecordDict:
@@ -101,6 +119,7 @@ def build_app(client: Callable[[Message, Context], Client]) -> ClientApp:
     app = ClientApp()
     for register, step in (
         (app.query(), "introduce"),
+        (app.query("census"), "count"),
         (app.train(), "upload"),
         (app.train("round"), "train"),
         (app.evaluate(), "predict"),

@@ -16,7 +16,16 @@ from umbel.exchange.rounds import Rounds
 from umbel.exchange.server import Server, reasons
 from umbel.exchange.upload import Model, Tally
 from umbel.flower.dispatcher import Dispatcher
-from umbel.flower.messages import arrays_of, as_arrays, config_of, content, failure_of, from_arrays
+from umbel.flower.messages import (
+    arrays_of,
+    as_arrays,
+    config_of,
+    content,
+    failure_of,
+    from_arrays,
+    sealed_of,
+    with_sealed,
+)
 from umbel.graph.classes import class_key
 from umbel.settings import Method
 from umbel.strategies import find_rule
@@ -67,15 +76,18 @@ class Exchange:
 
     def query(self) -> dict[str, Mapping[str, Any]]:
         """Before a masked upload: each site's name on the roster, and the classes that it offers."""
-        failed: dict[str, str] = {}
-        replies = self._send(self._requests(MessageType.QUERY, self.sites))
-        answers = {site: config_of(reply) for site, reply in self._answers(self.sites, replies, failed)}
-        if failed:
-            raise RunError(f"Masks cancel only if every site takes part. Left out:{reasons(failed)}")
-        return answers
+        return {site: config_of(reply) for site, reply in self._ask_all(MessageType.QUERY).items()}
 
     def upload_requests(self) -> list[Message]:
-        return self._requests(MessageType.TRAIN, self.sites)
+        """Under masks this first takes the census, and each request brings a site the others' sealed counts."""
+        if not self.method.takes_census:
+            return self._requests(MessageType.TRAIN, self.sites)
+        replies = self._ask_all(f"{MessageType.QUERY}.census")
+        sealed = self.server.relay({site: sealed_of(reply) for site, reply in replies.items()})
+        requests = self._requests(MessageType.TRAIN, self.sites)
+        for site, request in zip(self.sites, requests, strict=True):
+            with_sealed(request.content, sealed[site])
+        return requests
 
     def take_uploads(self, replies: Iterable[Message]) -> Model:
         for site, reply in self._answers(self.sites, replies, self.server.left_out):
@@ -105,6 +117,13 @@ class Exchange:
             raise RunError(f"Some sites did not label their nodes:{reasons(failed)}")
         self.server.left_out |= {site: f"it uploaded, but then {why}" for site, why in failed.items()}
         return self.server.result(model, tallies)
+
+    def _ask_all(self, kind: str) -> dict[str, Message]:
+        failed: dict[str, str] = {}
+        replies = dict(self._answers(self.sites, self._send(self._requests(kind, self.sites)), failed))
+        if failed:
+            raise RunError(f"Masks cancel only if every site takes part. Left out:{reasons(failed)}")
+        return replies
 
     def _recipients(self) -> list[str]:
         """A simulation labels every node. A deployment shares the model only with those who made it."""

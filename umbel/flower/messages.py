@@ -36,6 +36,17 @@ def content(config: Mapping[str, Any], arrays: ArrayRecord | None = None) -> Rec
     return records
 
 
+def with_sealed(records: RecordDict, sealed: Mapping[str, bytes]) -> RecordDict:
+    """Add the census's sealed messages, by site."""
+    records["census"] = ConfigRecord(dict(sealed))
+    return records
+
+
+def sealed_of(message: Message) -> dict[str, bytes]:
+    record = message.content.config_records.get("census", ConfigRecord())
+    return {site: sealed for site, sealed in record.items() if isinstance(sealed, bytes)}
+
+
 def config_of(message: Message) -> Mapping[str, Any]:
     return message.content.config_records.get("config", {})
 

@@ -7,13 +7,13 @@ from typing import Any
 from pydantic import Field
 
 from umbel.datasets import DataOptions, read
-from umbel.exchange.privacy.policy import Policy
+from umbel.exchange.privacy.policy import RunPolicy
 from umbel.exchange.site import Site
 from umbel.flower.run_config import given_in
 from umbel.graph import FeatureSpace
 
 
-class NodeConfig(Policy, DataOptions):
+class NodeConfig(RunPolicy, DataOptions):
     data: str = Field(description="The site's graph.")
     out: str = Field(description="The folder in which the site keeps its predictions and the model.")
 

@@ -8,16 +8,17 @@ from flwr.clientapp import ClientApp
 
 from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
-from umbel.exchange.privacy.policy import Policy
+from umbel.exchange.privacy.policy import RunPolicy
 from umbel.exchange.site import Site
 from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
 from umbel.graph import FeatureSpace
 from umbel.keywords import SiteKeywords
 from umbel.readout.scores import Prediction
+from umbel.settings import Method
 
 
-class SiteOptions(Policy, DataOptions):
+class SiteOptions(RunPolicy, DataOptions):
     pass
 
 
@@ -29,7 +30,8 @@ def site_app(
     """Make a ClientApp whose site holds the graph `load(context)`: anything that `umbel.load` takes.
 
     `save(context, prediction)` is called at the site once its nodes are labelled. The options say how
-    to read the graph and what may leave the site, as in `umbel.summarize`.
+    to read the graph and what may leave the site, as in `umbel.summarize`. Here `strategies`, `params`,
+    `alpha`, `hops` and `gamma` are what the site agrees to: it refuses a run with others.
     """
     given = SiteOptions.parse(options)
     if not callable(load) or not (save is None or callable(save)):
@@ -38,6 +40,9 @@ def site_app(
     class OwnClient(Client):
         def site(self, like: FeatureSpace | None = None) -> Site:
             return Site.real(self.request["site"], read(load(self.context), given, like), given)
+
+        def permit(self, method: Method) -> None:
+            given.permit(method)
 
         def keep(self, model: Model, prediction: Prediction) -> None:
             if save:

@@ -7,6 +7,7 @@ from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
 from umbel.graph import FeatureSpace
 from umbel.readout.scores import Prediction
+from umbel.settings import Method
 from umbel.simulation import staging
 from umbel.strategies.base import Arrays
 
@@ -20,6 +21,9 @@ class SimulatedClient(Client):
 
     def site(self, like: FeatureSpace | None = None) -> Site:
         return staging.load_site(self.part)
+
+    def permit(self, method: Method) -> None:
+        """A simulated site agrees to everything."""
 
     def keep(self, model: Model, prediction: Prediction) -> None:
         staging.save_prediction(self.part, prediction)

@@ -24,10 +24,13 @@ def run_locally(scenario: Scenario) -> tuple[Result, dict[str, Prediction]]:
     """As over Flower, one site's failure to answer is not the run's."""
     rule = find_rule(scenario.settings.method)
     server = Server(rule)
+    with server.stopwatch("summarize"):
+        counted = scenario.sites() if rule.method.takes_census else ()
+        sealed = server.relay({site.name: site.count(rule) for site in counted})
     for site in scenario.sites():
         try:
             with server.stopwatch("summarize"):
-                upload = site.summarize(rule)
+                upload = site.summarize(rule, site.read_census(rule, sealed[site.name]) if sealed else None)
             data = upload.to_bytes()
         except Exception as error:
             server.left_out[site.name] = describe(error)

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
     from umbel.exchange.privacy.keys import Keys
 
 CELLS_WORTH_KEEPING = 30_000_000  # A larger graph's parts are cut out anew at each use, to save memory.
-SIMULATED = Policy(min_class_count=1, share_extras=True)  # The run's own settings then decide.
+
+
+def simulated_policy(min_class_count: int) -> Policy:
+    """A simulated site allows whatever the run's own settings ask."""
+    return Policy(min_class_count=min_class_count, share_extras=True)
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,11 @@ class Scenario:
 
     def sites(self) -> Iterator[Site]:
         """Each site in turn, with only its own nodes and the edges among them."""
-        settings = self.settings
+        settings, policy = self.settings, simulated_policy(self.settings.min_class_count)
         for number, name in enumerate(self.parts):
             lies = name in self.attackers
             attack = Attack(settings.attack, self.graph.classes, settings.seed + number) if lies else None
-            yield Site(name, self._subgraph(name, number), SIMULATED, self._keys.get(name), tamper=attack)
+            yield Site(name, self._subgraph(name, number), policy, self._keys.get(name), tamper=attack)
 
     def under(self, **changes: object) -> "Scenario":
         """The same sites and split, with other settings."""

@@ -17,7 +17,7 @@ from umbel.graph import FeatureSpace, Graph, Matrix
 from umbel.readout.scores import Prediction
 from umbel.settings import Method
 from umbel.simulation.faults import Attack
-from umbel.simulation.scenario import SIMULATED, Scenario
+from umbel.simulation.scenario import Scenario, simulated_policy
 
 PLAN = "plan.json"
 CSR = ("data", "indices", "indptr")
@@ -40,6 +40,7 @@ def stage(scenario: Scenario, folder: Path) -> None:
             "classes": graph.classes,
             "space": asdict(graph.space),
             "as_stored": graph.as_stored,
+            "min_class_count": site.policy.min_class_count,
             "keys": site.keys and asdict(site.keys),
             "attack": asdict(site.tamper) if isinstance(site.tamper, Attack) else None,
         }
@@ -75,7 +76,7 @@ def load_site(part: Path) -> Site:
         as_stored=facts["as_stored"],
     )
     keys, attack = facts["keys"] and Keys(**facts["keys"]), facts["attack"] and Attack(**facts["attack"])
-    return Site(facts["site"], graph, SIMULATED, keys, tamper=attack)
+    return Site(facts["site"], graph, simulated_policy(facts["min_class_count"]), keys, tamper=attack)
 
 
 def save_prediction(part: Path, prediction: Prediction) -> None:

@@ -119,6 +119,20 @@ class Rule:
         """For an additive rule, the model, from the sums of all sites' terms and extras."""
         raise NotImplementedError
 
+    def census_terms(self, counts: np.ndarray) -> np.ndarray:
+        """(C, M) numbers, from a site's counts, whose sums `masked_terms` needs. Every site learns them."""
+        return np.empty((len(counts), 0))
+
+    def masked_terms(self, summary: Summary, census: np.ndarray) -> np.ndarray:
+        """`terms` under masks. `census` has the sums of `census_terms`, or zeros where none were taken."""
+        return self.terms(summary)
+
+    def solve_masked(
+        self, classes: tuple[str, ...], sums: np.ndarray, extras: Mapping[str, np.ndarray]
+    ) -> Summary:
+        """`solve`, for the sums of `masked_terms`."""
+        return self.solve(classes, sums, extras)
+
     def predict(self, model: Summary, site: Graph) -> Scores:
         """Score every node. `site` keeps its training labels, which never leave it."""
         if model.prototypes.shape[1] != site.space.width:

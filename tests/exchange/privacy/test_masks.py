@@ -25,15 +25,27 @@ def masked(organisations):
 
 
 @pytest.mark.parametrize("strategy", ["spear", "pooled", "ridge"])
-def test_the_masked_model_is_the_plain_one(strategy, masked):
+def test_the_masked_model_is_the_plain_one_weighted_by_count(strategy, masked):
     hidden = umbel.aggregate([masked(site, strategy=strategy) for site in CLASSES]).summary
     uploads = [umbel.summarize(site, strategy=strategy, share_extras=True) for site in CLASSES]
-    plain = umbel.aggregate(uploads, strategy=strategy).summary
+    plain = umbel.aggregate(uploads, strategy=strategy.replace("spear", "pooled")).summary
     assert hidden.classes == plain.classes
     np.testing.assert_equal(hidden.counts, plain.counts)
     np.testing.assert_allclose(hidden.prototypes, plain.prototypes, atol=1e-6)
     for name, values in plain.extras.items():
         np.testing.assert_allclose(hidden.extras[name], values, atol=1e-6)
+
+
+def test_the_sum_of_masked_uploads_is_one_equation_for_each_feature(masked):
+    plain = [umbel.summarize(site).content for site in CLASSES]
+    retail = [
+        (own.counts[row], own.prototypes[row]) for own in plain for row in [own.classes.index("retail")]
+    ]
+    total = sum(masked(site).content.table for site in CLASSES)[
+        masked("north").content.classes.index("retail")
+    ]
+    expected = [sum(n for n, _ in retail), 0, 0, *sum(n * mean for n, mean in retail)]
+    np.testing.assert_allclose(total / 2**32, expected, atol=1e-4)
 
 
 def test_one_upload_two_uploads_and_two_rounds_difference_are_uniform(masked):

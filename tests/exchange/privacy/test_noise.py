@@ -18,9 +18,14 @@ from umbel.strategies import find_rule
 PRIVATE = {"epsilon": 4, "classes": "0,1,2,3"}
 
 
-def released(graph):
+def released(graph, fewest=3):
     """The upload, with its counts at the weight that the accountant gives them."""
-    table = Site("a", graph, Policy()).summarize(find_rule(Method.parse(PRIVATE))).content.table / ONE
+    table = (
+        Site("a", graph, Policy(min_class_count=fewest))
+        .summarize(find_rule(Method.parse(PRIVATE)))
+        .content.table
+        / ONE
+    )
     table[:, 0] *= COUNT_WEIGHT
     return table
 
@@ -34,6 +39,18 @@ def test_no_node_with_its_edges_moves_the_upload_by_more_than_the_sensitivity(se
         np.linalg.norm(released(graph) - released(graph.subgraph(np.delete(range(16), n)))) for n in range(16)
     ]
     assert 0.99 * SENSITIVITY < max(moves) <= SENSITIVITY
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_where_small_classes_are_withheld(seed, monkeypatch):
+    monkeypatch.setattr(site_module, "add_noise", lambda totals, scale: totals)
+    graph = random_graph(seed, nodes=40)
+    for fewest in range(4, 9):
+        whole = released(graph, fewest)
+        for node in range(40):
+            without = released(graph.subgraph(np.delete(range(40), node)), fewest)
+            assert np.linalg.norm(whole - without) <= SENSITIVITY
+    assert 0 < released(graph, 4)[:, 0].sum() < released(graph)[:, 0].sum()
 
 
 @pytest.mark.parametrize("epsilon", [1, 4, 8])
@@ -51,8 +68,8 @@ def test_the_noise_is_fresh_and_gaussian_at_that_scale_on_sums_and_counts():
     assert stats.kstest(noise.ravel() / scale, "norm").pvalue > 1e-9
 
 
-@pytest.mark.parametrize(("masked", "draws"), [(False, 4), (True, 1)])
-def test_masks_split_the_noise_and_the_seed_does_not_fix_it(masked, draws):
+@pytest.mark.parametrize(("masked", "draws"), [(False, 4), (True, 4 / 3)])
+def test_under_masks_all_sites_but_one_add_enough_noise_and_the_seed_does_not_fix_it(masked, draws):
     graph = random_graph(0, nodes=400, features=2000)
     runs = [umbel.simulate(graph, sites=4, masked=masked, compare=False, **PRIVATE) for _ in range(2)]
     first, second = (run.model.summary for run in runs)

@@ -33,13 +33,13 @@ def summarize(data: object, out: File | None = None, **options: Unpack[Summarize
         raise SettingsError(f"'{method.strategy}' takes many rounds, so it cannot go through files.")
     check_output(out, inputs=[data, given.nodes, given.edges, given.key, given.roster, given.ledger])
     graph = read(data, given)
-    check_output(out, inputs=graph.files)
     site = Site.real(given.site or _default_name(data, out), graph, given)
-    upload = site.summarize(rule)
-    if not upload.site:
-        upload = replace(upload, site=f"site-{upload.fingerprint[:8]}")
-    if out:
-        upload.write(out)
+    check_output(out, inputs=[*graph.files, site.ledger])
+    with site.release(rule) as upload:
+        if not upload.site:
+            upload = replace(upload, site=f"site-{upload.fingerprint[:8]}")
+        if out:
+            upload.write(out)
     return upload
 
 

@@ -8,8 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from umbel.errors import PolicyError, SettingsError
+from umbel.exchange.privacy.ledger import MARK
 from umbel.files import File, as_path, atomic
 
 FEWEST_SITES = 3  # Of two sites, each could subtract its own upload from the sum.
@@ -52,9 +55,17 @@ class Keys:
         """A digest of the roster, which sites can compare by another channel."""
         return hashlib.sha256(json.dumps(sorted(self.roster.items())).encode()).hexdigest()
 
-    def secret_with(self, peer: str) -> bytes:
-        public = X25519PublicKey.from_public_bytes(bytes.fromhex(self.roster[peer]))
-        return X25519PrivateKey.from_private_bytes(bytes.fromhex(self.private)).exchange(public)
+    def derive(self, peer: str, binding: bytes, purpose: bytes) -> bytes:
+        """32 bytes that only this site and `peer` can compute, new for each binding and purpose."""
+        return HKDF(SHA256(), length=32, salt=binding, info=purpose).derive(self._secrets[peer])
+
+    @cached_property
+    def _secrets(self) -> dict[str, bytes]:
+        private = X25519PrivateKey.from_private_bytes(bytes.fromhex(self.private))
+        return {
+            name: private.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(public)))
+            for name, public in self.roster.items()
+        }
 
 
 def keys(site: str, out: File = ".") -> tuple[Path, Path]:
@@ -102,6 +113,8 @@ def _read_lines(path: Path, kind: str) -> list[tuple[str, str]]:
             case [tag, key, name] if tag == kind and len(key) == 64 and set(key) <= set("0123456789abcdef"):
                 found.append((key, name))
             case [] if found:
+                continue
+            case [tag, *_] if found and tag == MARK:
                 continue
             case _:
                 raise SettingsError(f"{path}, line {number}, is not an '{kind}' line from `umbel keys`.")

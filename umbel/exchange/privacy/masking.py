@@ -6,8 +6,6 @@ One adds the stream to its terms and the other subtracts it, modulo 2⁶⁴.
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from umbel.errors import RunError
 from umbel.exchange.privacy.keys import Keys
@@ -23,7 +21,7 @@ def mask(totals: Totals, keys: Keys, binding: bytes) -> Totals:
     masked = {name: extras[name].copy() for name in sorted(extras)}
     table = totals.table.copy()
     streams = [
-        (np.add if keys.site < peer else np.subtract, _stream(keys.secret_with(peer), binding).encryptor())
+        (np.add if keys.site < peer else np.subtract, _stream(keys, peer, binding).encryptor())
         for peer in keys.roster
         if peer != keys.site
     ]
@@ -46,6 +44,6 @@ def unmasked(total: Totals) -> Totals:
     return Totals(total.classes, total.table, {k: v for k, v in total.extras.items() if k != CHECK})
 
 
-def _stream(secret: bytes, binding: bytes) -> Cipher[modes.CTR]:
-    key = HKDF(SHA256(), length=32, salt=binding, info=b"umbel pairwise mask 1").derive(secret)
+def _stream(keys: Keys, peer: str, binding: bytes) -> Cipher[modes.CTR]:
+    key = keys.derive(peer, binding, b"umbel pairwise mask 1")
     return Cipher(algorithms.AES(key), modes.CTR(bytes(16)))  # A key serves once, so the counter starts at 0.

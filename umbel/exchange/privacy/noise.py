@@ -39,6 +39,23 @@ def noise_scale(epsilon: float, delta: float) -> float:
     return SENSITIVITY * noise_multiplier(epsilon, delta)
 
 
+def noise_share(epsilon: float, delta: float, roster: int) -> float:
+    """The standard deviation that one site adds, if `roster` sites mask their uploads together.
+
+    A site can take its own noise out of the sum, so that of the others must be enough.
+    """
+    return noise_scale(epsilon, delta) / math.sqrt(max(roster - 1, 1))
+
+
+def beyond_threshold(counts: np.ndarray, fewest: int) -> np.ndarray:
+    """The weights m = max(n − fewest + 1, 0) at which a site sends its class means, to withhold small classes.
+
+    Under a plain threshold one node could bring in a whole class. Here a new row x moves mμ by
+    ((m + 1) x + (n − m) μ) / (n + 1), which is no longer than 1, so the sensitivity stands.
+    """
+    return np.maximum(counts - fewest + 1, 0)
+
+
 def add_noise(totals: Totals, scale: float) -> Totals:
     """Add noise from the operating system's randomness to a table of counts and class sums."""
     from scipy.special import ndtri
