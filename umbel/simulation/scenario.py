@@ -1,6 +1,7 @@
 """One graph, dealt out to simulated sites."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,11 +12,13 @@ import numpy as np
 from umbel.datasets.partitions import METHODS, partition
 from umbel.datasets.splits import TRAIN_SHARE, with_split
 from umbel.errors import DataError, SettingsError
+from umbel.exchange.privacy.census import Census
 from umbel.exchange.privacy.policy import Policy
 from umbel.exchange.site import Site
 from umbel.graph import Graph, Split
 from umbel.settings import Settings
 from umbel.simulation.faults import Attack, erase_features, rewire_edges
+from umbel.strategies import Rule
 
 if TYPE_CHECKING:
     from umbel.exchange.privacy.keys import Keys
@@ -78,6 +81,17 @@ class Scenario:
             lies = name in self.attackers
             attack = Attack(settings.attack, self.graph.classes, settings.seed + number) if lies else None
             yield Site(name, self._subgraph(name, number), policy, self._keys.get(name), tamper=attack)
+
+    def withheld(self, rule: Rule) -> dict[str, dict[str, int]]:
+        """For each class that any site keeps out of its upload: how many labels, at how many sites."""
+        census, found = None, defaultdict(list)
+        if rule.method.takes_census:
+            total = np.sum([site.census_entry(rule).table for site in self.sites()], axis=0)
+            census = Census(self.settings.min_class_count, total)
+        for site in self.sites():
+            for name, count in site.withheld(rule.method, census).items():
+                found[name].append(count)
+        return {name: {"labels": sum(found[name]), "sites": len(found[name])} for name in sorted(found)}
 
     def under(self, **changes: object) -> "Scenario":
         """The same sites and split, with other settings."""

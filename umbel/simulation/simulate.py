@@ -100,6 +100,7 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
         **exchanged.record,
         **chosen,
         "methods": methods,
+        "withheld": scenario.withheld(rule),
         **site_gains(scenario, at_sites, alone),
         "confusion": confusion(graph, full_graph, "on the full graph")
         if full_graph and settings.unseen

@@ -118,3 +118,14 @@ def test_a_site_whose_labels_changed_since_the_census_sends_nothing():
 def test_summarize_says_what_it_withheld_and_what_would_keep_it(caplog):
     umbel.summarize(clinic(flu=9, hiv=2))
     assert "fewer than 3 labels: 'hiv' (2)" in caplog.text and "min-class-count" in caplog.text
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_simulate_says_what_the_model_lacks(masked):
+    graph = clinic(unlabelled=0, flu=12, spread=6, rare=3)
+    graph = replace(graph, sites=np.tile(["a", "b", "c"], 7).astype(object), split=graph.split * 0 + 1)
+    result = umbel.simulate(graph, masked=masked, compare=False)
+    lacking = {"rare": 3} if masked else {"rare": 3, "spread": 6}
+    assert result.record["withheld"] == {name: {"labels": n, "sites": 3} for name, n in lacking.items()}
+    assert set(result.model.summary.classes) == {"flu", "spread", "rare"} - set(lacking)
+    assert "'rare' (3)" in str(result) and ("--masked counts them" in str(result)) != masked
