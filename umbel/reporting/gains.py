@@ -23,11 +23,14 @@ def answer(record: Mapping[str, Any]) -> str:
 
 
 def comparison(gain: Gain) -> str:
-    verdict = {"good": "a gain", "bad": "a loss", "": "no clear difference"}[_direction(gain)]
-    return (
-        f"{MEASURES[gain['measure']]} is {percent(gain['federated'])}% federated and {percent(gain['alone'])}% alone: "
-        f"{verdict}, at {points(gain['federated'] - gain['alone'])} points (95% interval {_interval(gain)})."
-    )
+    difference, federated, alone = gain["federated"] - gain["alone"], gain["federated"], gain["alone"]
+    verdict = {
+        "good": f"a gain of {percent(difference)} points",
+        "bad": f"a loss of {percent(-difference)} points",
+        "": "no clear difference",
+    }[_direction(gain)]
+    scores = f"{MEASURES[gain['measure']]} is {percent(federated)}% federated and {percent(alone)}% alone"
+    return f"{scores}: {verdict} (95% interval {_interval(gain)})."
 
 
 def gain_cell(gain: Gain | None) -> Cell:

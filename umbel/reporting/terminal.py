@@ -3,16 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
+from umbel.reporting.figures import percent
 from umbel.reporting.gains import answer
 
 CLASSES_NAMED = 10
-COLUMNS = {
-    "accuracy_at_sites": 8,
-    "macro_f1_at_sites": 8,
-    "calibration_error_at_sites": 9,
-    "accuracy_full_graph": 8,
-    "macro_f1_full_graph": 8,
+COLUMNS = {  # By where a score is taken, its key and its heading.
+    "at sites": {
+        "auc_at_sites": "AUC",
+        "average_precision_at_sites": "avg.prec.",
+        "accuracy_at_sites": "accuracy",
+        "macro_f1_at_sites": "macro-F1",
+        "calibration_error_at_sites": "cal.error",
+    },
+    "full graph": {"accuracy_full_graph": "accuracy", "macro_f1_full_graph": "macro-F1"},
 }
+WIDTH = 11
 
 
 def run_text(record: Mapping[str, Any]) -> str:
@@ -26,18 +31,11 @@ def run_text(record: Mapping[str, Any]) -> str:
         return f"{', '.join(record['took_part'])} took part.{tally}"
     settings = record["settings"]
     data, seconds = record["data"], record["seconds"]
-    width = max(len(method["name"]) for method in record["methods"])
     lines = [
         f"{data['name']}: {data['nodes']:,} nodes and {len(data['classes'])} classes, "
         f"over {settings['sites']} sites ({settings['partition']}, seed {settings['seed']})",
         "",
-        f"{'':{width}}  {'at sites':^29}  {'full graph':^18}".rstrip(),
-        f"{'':{width}}  accuracy  macro-F1  cal.error  accuracy  macro-F1",
-    ]
-    for method in record["methods"]:
-        cells = (_percent(method[key]).rjust(size) for key, size in COLUMNS.items())
-        lines.append("  ".join([method["name"].ljust(width), *cells]))
-    lines += [
+        *_table(record["methods"]),
         "",
         answer(record),
         f"{record['upload_bytes']:,} bytes uploaded by {len(record['took_part'])} sites; "
@@ -70,5 +68,20 @@ def withheld_text(record: Mapping[str, Any]) -> str:
     return f"Labels withheld: {named}{more}. {remedy}"
 
 
-def _percent(value: float | None) -> str:
-    return "-" if value is None else f"{100 * value:.1f}"
+def _table(methods: list[Mapping[str, Any]]) -> list[str]:
+    """A column for each score that some method has."""
+    shown = {
+        where: {
+            key: heading for key, heading in columns.items() if any(m.get(key) is not None for m in methods)
+        }
+        for where, columns in COLUMNS.items()
+    }
+    headings = {key: heading for columns in shown.values() for key, heading in columns.items()}
+    rows = [
+        ("", list(headings.values())),
+        *((m["name"], [percent(m[key]) for key in headings]) for m in methods),
+    ]
+    first = max(len(name) for name, _ in rows)
+    spans = "".join(where.center(WIDTH * len(columns)) for where, columns in shown.items() if columns)
+    body = (name.ljust(first) + "".join(cell.rjust(WIDTH) for cell in cells) for name, cells in rows)
+    return [f"{'':{first + 2}}{spans}".rstrip(), *body]
