@@ -1,5 +1,6 @@
 """The real encoder and a real small LLM, in this process and behind `transformers serve`."""
 
+import os
 import socket
 import subprocess
 import time
@@ -25,9 +26,12 @@ def served(tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = ["transformers", "serve", MODEL, "--host", "127.0.0.1", "--port", str(port)]
+    one_thread = os.environ | {
+        "OMP_NUM_THREADS": "1"
+    }  # On busy cores, torch's threads spin while they wait for each other.
     with (
         (log := tmp_path / "serve.log").open("w") as file,
-        subprocess.Popen(command, stdout=file, stderr=file) as process,
+        subprocess.Popen(command, stdout=file, stderr=file, env=one_thread) as process,
     ):
         try:
             deadline = time.monotonic() + 600
@@ -76,4 +80,4 @@ def test_the_text_picks_the_class_and_not_the_models_liking_for_its_name():
 
 
 def test_a_real_server_that_ignores_the_schema(tmp_path, served):
-    check(tmp_path / "graph", llm=served)
+    check(tmp_path / "graph", llm=served, timeout=900)
