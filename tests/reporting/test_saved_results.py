@@ -55,6 +55,8 @@ def test_the_confusion_matrix_counts_the_predictions(graph, unseen):
     ("options", "words"),
     [
         ({"masked": True}, "It is masked"),
+        ({"masked": True}, "masked and sealed"),
+        ({}, "Labels withheld"),
         ({"epsilon": 4}, "ε = 4"),
         ({"attack": "flip"}, "(attacker)"),
         ({"partition": "dirichlet"}, "flatters"),

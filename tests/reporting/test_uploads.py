@@ -54,7 +54,8 @@ def test_each_row_has_the_size_and_the_classes_of_the_real_upload(run, options):
     for site in record["sites"]:
         upload = umbel.Upload.from_bytes(uploads[site["name"]])
         size, _, sent, kept = rows[site["name"]]
-        assert size == f"{len(uploads[site['name']]):,}"
+        besides = int(size.replace(",", "")) - len(uploads[site["name"]])
+        assert besides > 0 if "masked" in options else besides == 0  # Masks take a census first.
         if "masked" in options or "epsilon" in options:
             assert sent == ", ".join(upload.content.classes)
         else:

@@ -50,6 +50,7 @@ class Server:
         self.flagged: list[str] = []  # Sites that disagree sharply with their peers.
         self.ignored: list[str] = []  # Sites whose valid uploads the rule chose not to use.
         self.received: dict[str, dict[str, Any]] = {}  # What each upload disclosed, used or not.
+        self.earlier_trips: list[str] = []  # Any before the upload: "classes", "census".
         self.download_bytes = 0
         self.rounds = 0  # Of training, after the upload.
         self.stopwatch = Stopwatch()
@@ -57,6 +58,7 @@ class Server:
 
     def relay(self, census: Mapping[str, Sealed]) -> dict[str, Sealed]:
         """Sort the sites' sealed counts by the site that each is for. The server cannot read them."""
+        self.earlier_trips += ["census"] if census else []
         for site, sealed in census.items():
             self.upload_bytes[site] = sum(map(len, sealed.values()))
             self.download_bytes += self.upload_bytes[site]
@@ -137,6 +139,7 @@ class Server:
             "flagged": self.flagged,
             "ignored": self.ignored,
             "uploads": _by_statements(self.received),
+            "earlier_trips": self.earlier_trips,
             "tallies": len(tallies),
             "upload_bytes_by_site": dict(sorted(self.upload_bytes.items())),
             "download_bytes": self.download_bytes,

@@ -73,6 +73,7 @@ class Exchange:
         classes = {class_key(name): name for name in sorted(names, reverse=True)}
         self.method = Method.parse(self.method.model_dump() | {"classes": list(classes.values())})
         self.server = Server(find_rule(self.method))
+        self.server.earlier_trips.append("classes")
 
     def query(self) -> dict[str, Mapping[str, Any]]:
         """Before a masked upload: each site's name on the roster, and the classes that it offers."""

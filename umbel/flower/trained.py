@@ -27,7 +27,6 @@ class TrainedRule(Rule):
     rounds: PositiveInt = 100
     seed: NonNegativeInt = 0
     one_shot = False
-    sends = "Each class's name and count, and then in every round the arrays that the site trained"
 
     @property
     def variant(self) -> str:

@@ -7,6 +7,7 @@ from umbel.reporting.cells import Cell, Table
 from umbel.reporting.figures import MISSING, counted, duration, percent, size
 from umbel.reporting.gains import MEASURES, answer, gain_cell
 from umbel.reporting.page import Record, page
+from umbel.reporting.terminal import withheld_text
 from umbel.reporting.uploads import what_left
 
 SCORES = {
@@ -74,15 +75,21 @@ def _cautions(record: Record) -> Iterator[str]:
         yield f"Left out: {counted(len(record['left_out']), 'site')}. The last table says why."
     if record["flagged"]:
         yield f"These sites disagree sharply with their peers: {', '.join(record['flagged'])}."
+    if record.get("withheld"):
+        yield withheld_text(record)
     if bare := sum(not site["labels"] for site in record.get("sites", ())):
         yield f"With no training labels, {counted(bare, 'site')} could only guess alone."
 
 
 def _methods(methods: list[Record]) -> Table:
     shown = {title: key for title, key in SCORES.items() if any(m.get(key) is not None for m in methods)}
-    names = [Cell(methods[0]["name"], "chosen", "this run"), *(method["name"] for method in methods[1:])]
+    chosen = Cell(methods[0]["name"], "chosen", "this run")
     rows = [
-        (name, *(percent(m[key]) for key in shown.values())) for name, m in zip(names, methods, strict=True)
+        (
+            chosen if method is methods[0] else method["name"],
+            *(percent(method[key]) for key in shown.values()),
+        )
+        for method in methods
     ]
     return Table(("method", *shown), rows)
 

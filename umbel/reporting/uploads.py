@@ -6,14 +6,17 @@ from umbel.reporting.cells import Table
 from umbel.reporting.figures import MISSING, counted
 from umbel.reporting.page import Record
 
+EARLIER_TRIPS = {
+    "classes": "Before its upload, each site named the classes that it could send, with no mask.",
+    "census": "Before its upload, each site sent the others its capped counts of each class, masked and sealed.",
+}
+
 
 def what_left(record: Record) -> dict[str, object]:
     groups = record.get("uploads", ())
     named = {site: classes for group in groups for site, classes in group["classes"].items()}
-    sizes, held = (
-        record["upload_bytes_by_site"],
-        {site["name"]: site["labels"] for site in record.get("sites", ())},
-    )
+    sizes = record["upload_bytes_by_site"]
+    held = {site["name"]: site["labels"] for site in record.get("sites", ())}
     rows = [
         (
             site,
@@ -51,6 +54,7 @@ def _fate(site: str, record: Record) -> str:
 def _besides(record: Record) -> Iterator[str]:
     if "uploads" not in record:
         yield "This result does not record what the uploads held. Run it again to see that."
+    yield from (EARLIER_TRIPS[trip] for trip in record.get("earlier_trips", ()))
     if "train" in record["seconds"]:
         yield f"Then, in {counted(record['rounds'], 'round')}, each site sent the arrays that it had trained."
     if record.get("tallies"):

@@ -59,7 +59,7 @@ def held_out(scenario: Scenario, split: Split) -> dict[str, np.ndarray]:
 
 def score(scenario: Scenario, at_sites: Labelling | None, full_graph: Labelling | None) -> dict[str, Any]:
     """Every measure over the test nodes, at the sites and on the full graph, and two over the validation nodes."""
-    graph, scores = scenario.graph, {}
+    graph, scores = scenario.graph, dict[str, Any]()
     at_sites = None if scenario.settings.unseen else at_sites
 
     def measured(split: Split, labelling: Labelling | None, *, by_site: bool) -> dict[str, float | None]:

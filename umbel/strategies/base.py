@@ -64,17 +64,6 @@ class Rule:
         self.method = method
 
     @property
-    def sends(self) -> str:
-        """What leaves a site, in words, for reports."""
-        if self.summary_format != Rule.summary_format:
-            return f"Each class's name and count, and the arrays that {self.summary_format} computes"
-        if self.method.epsilon:
-            return "A count and a sum of features for every class on the public list"
-        return (
-            "Each class's name, its count of labels, and one prototype: the mean of their smoothed features"
-        )
-
-    @property
     def variant(self) -> str:
         """What follows the strategy's name in a table of results."""
         return self.method.readout + (f", ε = {self.method.epsilon:g}" if self.method.epsilon else "")

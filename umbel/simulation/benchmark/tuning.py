@@ -19,10 +19,11 @@ def best_candidates(measured: Iterable[tuple[Run, Measures]]) -> list[Measures]:
 
 
 def _best(group: list[tuple[Run, Measures]]) -> Measures:
-    for run, measures in group:
-        if "failure" in measures or not run.tune:
-            return measures
-        if measures[run.tune] is None:
-            return {"failure": f"There is no {run.tune} to tune on."}
-    run, measures = max(group, key=lambda pair: pair[1][pair[0].tune])
+    tune = group[0][0].tune
+    failures = [measures for _, measures in group if "failure" in measures]
+    if failures or not tune:
+        return failures[0] if failures else group[0][1]
+    if any(measures[tune] is None for _, measures in group):
+        return {"failure": f"There is no {tune} to tune on."}
+    run, measures = max(group, key=lambda pair: pair[1][tune])
     return measures | {"tuned": run.candidate}
