@@ -8,6 +8,9 @@ from contextlib import contextmanager
 class UmbelError(Exception):
     """Something that the user can put right. The message says what, where and how."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 class SettingsError(UmbelError):
     """An option is unknown, out of range or at odds with another."""
@@ -27,6 +30,11 @@ class PolicyError(UmbelError):
 
 class RunError(UmbelError):
     """A run could not finish."""
+
+
+def printable(text: str) -> str:
+    """Lines that a terminal shows and cannot obey. A message may quote names from another party's file."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 @contextmanager

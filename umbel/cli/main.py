@@ -10,7 +10,7 @@ from importlib import import_module
 import click
 
 from umbel.about import VERSION
-from umbel.errors import UmbelError
+from umbel.errors import UmbelError, printable
 
 # Each lives in `umbel.cli.<name>`, as a Typer `app`.
 COMMANDS = {
@@ -25,6 +25,11 @@ COMMANDS = {
     "deploy": "Set up and run a coordinator and sites on their own machines.",
     "explain": "Label a graph with text, asking an LLM about a few well-chosen nodes (BOSQ).",
 }
+
+
+class PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
 
 
 class Commands(click.Group):
@@ -56,7 +61,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("umbel")
-    log.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter())
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
     # Leave through `finally` blocks, which stop child processes and remove half-written files.

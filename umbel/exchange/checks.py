@@ -25,7 +25,7 @@ def check_summary(summary: Summary, *, exact_counts: bool = True) -> None:
         **summary.extras,
     }.items():
         if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-            raise UploadError(f"its array '{name}' holds something other than finite numbers")
+            raise UploadError(f"its array {name[:80]!r} holds something other than finite numbers")
     counts = summary.counts.astype(float)
     if exact_counts and ((counts < 1).any() or (counts % 1).any() or counts.sum() > MOST_LABELS):
         raise UploadError(f"its counts are not whole numbers from 1 that total {MOST_LABELS:,} at most")

@@ -116,7 +116,7 @@ def _protection_lines(item: Upload | Model) -> Iterator[str]:
         yield "It is masked: alone, its numbers are uniformly random. Only the sum over all sites can be read."
     if roster:
         yield f"Masking round {recipe.round!r}, among {_names(roster, True)}."
-        yield f"Roster fingerprint: {item.protocol.roster_fingerprint}"
+        yield f"Roster fingerprint: {item.protocol.roster_fingerprint!r}"
     if recipe.epsilon and recipe.delta:
         yield (
             f"Counts and class sums carry Gaussian noise for node-level privacy at ε = {recipe.epsilon:g}, "

@@ -211,7 +211,7 @@ def reasons(by_site: Mapping[str, str]) -> str:
     """A line for each reason, with the sites that it applies to."""
     sites = defaultdict(list)
     for site, reason in sorted(by_site.items()):
-        sites[reason].append(site)
+        sites[reason].append(site if site.isprintable() else repr(site))
     return "".join(f"\n  {', '.join(names)}: {reason}" for reason, names in sites.items())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from umbel.errors import printable
 from umbel.reporting.figures import percent
 from umbel.reporting.gains import answer
 
@@ -28,7 +29,7 @@ def run_text(record: Mapping[str, Any]) -> str:
             if record["tested"]
             else ""
         )
-        return f"{', '.join(record['took_part'])} took part.{tally}"
+        return printable(f"{', '.join(record['took_part'])} took part.{tally}")
     settings = record["settings"]
     data, seconds = record["data"], record["seconds"]
     lines = [
