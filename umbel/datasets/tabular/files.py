@@ -26,6 +26,7 @@ from umbel.graph import FeatureSpace, Graph
 
 log = logging.getLogger(__name__)
 
+FEW_BYTES = 200_000
 FORMATS = (
     "node and edge tables (CSV, TSV, Parquet, xlsx), edge lists, GraphML, GML, GEXF, Pajek, "
     "node-link JSON, .npz and .mat"
@@ -38,7 +39,9 @@ def read_files(path: Path, options: DataOptions, like: FeatureSpace | None) -> G
     if options.features and suffix(Path(options.features)) in (*MATRICES, *TABLES):
         named["features"], options = options.features, options.model_copy(update={"features": None})
     given = {role: _beside(folder, name) for role, name in named.items() if name}
-    with database(options.encoding) as db:
+    candidates = [*(data_files(path) if path.is_dir() else [path]), *given.values()]
+    is_small = sum(file.stat().st_size for file in candidates if file.exists()) < FEW_BYTES
+    with database(options.encoding, small=is_small) as db:
         if path.is_dir() and not given and (export := neo4j.find_parts(db, data_files(path, [".csv"]))):
             parts = Parts(
                 str(path), *(neo4j.read_parts(db, path, export[role]) for role in ("nodes", "edges"))

@@ -41,7 +41,8 @@ def database(encoding: str | None = None, *, small: bool = False) -> Iterator[Da
     with ExitStack() as stack:
         try:
             engine = _shared(os.getpid()) if small else stack.enter_context(_connect())
-            yield Database(stack.enter_context(engine.cursor()), encoding)
+            connection = stack.enter_context(engine.cursor())
+            yield Database(connection.execute("PRAGMA disable_optimizer") if small else connection, encoding)
         except duckdb.OutOfMemoryException as error:
             raise MemoryError(str(error).splitlines()[0]) from None
         except RuntimeError as error:  # DuckDB wraps what a signal's handler raises.
