@@ -1,10 +1,13 @@
-"""Where umbel writes, and how: a file appears whole or not at all."""
+"""Where umbel writes and how, so that a file appears whole or not at all, and how it parses settings."""
 
 import json
 import os
+import re
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -72,6 +75,22 @@ def check_output(out: File | None, inputs: Iterable[object]) -> None:
             start = file.read(100)
         if kind := next((kind for mark, kind in IRREPLACEABLE.items() if mark in start), None):
             raise SettingsError(f"--out would overwrite {target}, which is {kind}.")
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Like `parse_json`. A key of n dotted parts costs `tomllib` n² in memory, so those are counted first."""
+    with suppress(RecursionError):
+        if not re.search(r"(?:\.[^.,=\n]*){200}", text):
+            return tomllib.loads(text)
+    raise ValueError("it is nested too deeply")
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Whatever is wrong with the text is a `ValueError`."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def write_json(path: Path, content: Mapping[str, object]) -> None:

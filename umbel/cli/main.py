@@ -72,3 +72,5 @@ def main() -> None:
         umbel(prog_name="umbel")
     except (UmbelError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except MemoryError as error:
+        sys.exit(f"Error: this run does not fit in the machine's memory. {error}".strip())

@@ -11,7 +11,7 @@ import numpy as np
 from umbel.datasets.options import DataOptions
 from umbel.errors import DataError
 from umbel.graph import UNLABELLED, Graph
-from umbel.graph.classes import class_key, class_name
+from umbel.graph.classes import class_key, class_name, look_alikes
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +66,8 @@ def check_classes(classes: tuple[str, ...], options: DataOptions, origin: str) -
             f"{origin} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
             "If these are names or amounts, name the column of classes with --label."
         )
+    for alike in [] if options.rename else look_alikes(classes):
+        log.warning("%s: %s may be one class. If so, join them with --rename.", origin, alike)
     if options.unlabelled == (" ",):
         return
     names = set(classes)

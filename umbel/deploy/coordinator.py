@@ -3,7 +3,6 @@
 import hashlib
 import ipaddress
 import re
-import tomllib
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 from umbel.deploy.credentials import Member
 from umbel.errors import SettingsError
 from umbel.exchange.privacy.keys import FEWEST_SITES
+from umbel.files import parse_toml
 from umbel.options import Options
 
 SETTINGS_FILE = "deployment.toml"
@@ -66,7 +66,7 @@ class Coordinator:
         for place in (start, start / "coordinator", start / "deployment" / "coordinator"):
             if (path := place / SETTINGS_FILE).is_file():
                 try:
-                    return cls(place, DeploymentOptions.parse(tomllib.loads(path.read_text("utf-8-sig"))))
+                    return cls(place, DeploymentOptions.parse(parse_toml(path.read_text("utf-8-sig"))))
                 except (ValueError, SettingsError) as error:
                     raise SettingsError(f"{path}: {error}") from None
         raise SettingsError(

@@ -18,7 +18,7 @@ from umbel.exchange.result import Result
 from umbel.exchange.sketches import Sketches
 from umbel.exchange.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
 from umbel.exchange.upload import Model, Tally, Upload, named_arrays
-from umbel.graph.classes import class_key
+from umbel.graph.classes import class_key, look_alikes
 from umbel.readout.receipts import RECEIPTS, SLOTS, as_filter, receipts
 from umbel.stopwatch import Stopwatch
 from umbel.strategies import Rule
@@ -109,6 +109,8 @@ class Server:
             raise _no_classes()
         for names in (sorted(names) for names in group.spellings.values() if len(names) > 1):
             log.warning("Treating %s as one class.", " and ".join(map(repr, names)))
+        for alike in look_alikes(classes):
+            log.warning("%s may be one class. If so, the sites can agree on a name with --rename.", alike)
         with self.stopwatch("aggregate"):
             if self.rule.additive:
                 summary = self._solve(self.rule, protocol, group, classes)

@@ -10,6 +10,7 @@ from umbel.datasets.tabular.formats import read_table
 from umbel.datasets.tabular.numeric import read_numbers
 from umbel.datasets.tabular.table import Database, Table, database
 from umbel.errors import DataError
+from umbel.graph.classes import class_key, class_name, look_alikes
 from umbel.relational.dates import read_times
 from umbel.relational.forecast import ALWAYS, DAY, NEVER, NO_ROW, Forecast, Link, Rows
 from umbel.relational.targets import describe_target, label_cutoffs
@@ -81,7 +82,7 @@ def _rows(table: Table, section: TableSection, decimal: str | None) -> Rows:
         times,
         _keys(table, section.key) if section.key else None,
         {name: _numbers(table, name, decimal) for name in section.numbers},
-        {name: _cells(table, name) for name in section.categories},
+        {name: _categories(table, name) for name in section.categories},
         {name: _cells(table, name) for name in section.text},
     )
 
@@ -90,6 +91,15 @@ def _cells(table: Table, heading: str, *, as_key: bool = False) -> np.ndarray:
     spellings, codes = table.distinct(table.column(heading))
     if as_key:  # pandas writes 8.0 for 8 in a column that has gaps.
         spellings = np.array([WHOLE.sub(r"\1", cell) for cell in spellings], object)
+    return spellings[codes]
+
+
+def _categories(table: Table, heading: str) -> np.ndarray:
+    spellings, codes = table.distinct(table.column(heading))
+    for alike in look_alikes(set(spellings))[:3]:
+        log.warning(
+            "%s: in '%s', %s may be one value. If so, spell them alike.", table.origin, heading, alike
+        )
     return spellings[codes]
 
 
@@ -113,7 +123,10 @@ def _amounts(table: Table, target: TargetSection, size: int, decimal: str | None
     """What each row adds to the target, and NaN for one that does not count."""
     amounts = _numbers(table, target.column, decimal).astype(float) if target.column else np.ones(size)
     for heading, wanted in target.where.items():
-        amounts[~np.isin(_cells(table, heading, as_key=True), wanted)] = np.nan
+        keys = {class_key(class_name(value)) for value in ([wanted] if isinstance(wanted, str) else wanted)}
+        cells = _categories(table, heading)
+        matching = [cell for cell in set(cells) if class_key(class_name(cell)) in keys]
+        amounts[~np.isin(cells, np.array(matching, object))] = np.nan
     return amounts
 
 

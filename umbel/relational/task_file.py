@@ -1,6 +1,5 @@
 """The TOML task file. docs/relational.md describes it."""
 
-import tomllib
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from umbel.errors import DataError
+from umbel.files import parse_toml
 
 
 def _in_utc(value: object) -> datetime:
@@ -114,12 +114,12 @@ class TaskFile(Section):
 
 def read_task_file(path: Path) -> TaskFile:
     try:
-        return TaskFile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
-        raise DataError(f"Cannot read {path}: {error}") from None
+        return TaskFile.model_validate(parse_toml(path.read_text("utf-8-sig")))
     except ValidationError as error:
         problems = [
             [str(path), ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")]
             for problem in error.errors()
         ]
         raise DataError("\n".join(": ".join(filter(None, problem)) for problem in problems)) from None
+    except (ValueError, OSError) as error:
+        raise DataError(f"Cannot read {path}: {error}") from None

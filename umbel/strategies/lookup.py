@@ -1,12 +1,12 @@
 """From `--strategy` to a rule. Built-in rules are found as plug-ins are."""
 
 import inspect
-import tomllib
 from typing import ClassVar, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
 from umbel.errors import SettingsError
+from umbel.files import parse_toml
 from umbel.plugins import find_plugin
 from umbel.settings import Method
 from umbel.strategies.base import Rule
@@ -53,8 +53,8 @@ def strategy_for(**formats: str) -> str:
 
 def parse_params(text: str) -> dict[str, object]:
     try:
-        return tomllib.loads(f"params = {{{text}}}")["params"]
-    except tomllib.TOMLDecodeError as error:
+        return parse_toml(f"params = {{{text}}}")["params"]
+    except ValueError as error:
         raise SettingsError(f"""Write --params as in 'rounds=20, name="x"', not {text!r}.""") from error
 
 

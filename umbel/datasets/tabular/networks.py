@@ -1,7 +1,6 @@
 """Whole graphs with attributes: NetworkX objects, the files that NetworkX reads, and node-link JSON."""
 
 import gzip
-import json
 import re
 import warnings
 import zlib
@@ -20,6 +19,7 @@ from umbel.datasets.tabular.headers import column_name, find_ends
 from umbel.datasets.tabular.table import Database, Table
 from umbel.datasets.tabular.text import is_gzip, lines, suffix
 from umbel.errors import DataError
+from umbel.files import parse_json
 
 Node: TypeAlias = tuple[Any, Mapping[Any, Any]]
 Edge: TypeAlias = tuple[Any, Any, Mapping[Any, Any]]
@@ -90,11 +90,9 @@ def read_network(db: Database, path: Path, options: DataOptions) -> tuple[Table,
 
 def read_json(path: Path, encoding: str | None) -> Any:
     try:
-        return json.loads("".join(lines(path, encoding, LONGEST_LINE)))
+        return parse_json("".join(lines(path, encoding, LONGEST_LINE)))
     except ValueError as error:
         raise DataError(f"{path} is not a whole JSON file: {error}.") from None
-    except RecursionError:
-        raise DataError(f"{path} is nested too deeply.") from None
 
 
 def _parse(db: Database, path: Path) -> tuple[list[Node], Iterable[Edge], bool]:

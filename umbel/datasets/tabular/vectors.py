@@ -62,7 +62,7 @@ def _vector(table: Table, name: str, sample: np.ndarray) -> tuple[str, int] | No
         for cell in map(str.strip, sample)
         if len(cell) > 2 and cell.lower() not in ("nan", "none", "null")
     ]
-    if not cells or not _spelt_out(cells[0]):
+    if not any(_spelt_out(cell) and not NUMBER.fullmatch(cell) for cell in cells[:5]):
         return None
     lists = {cell: numbers for cell in cells if (numbers := _spelt_out(cell))}
     is_list = [cell in lists and _is_no_code(cell, lists[cell]) for cell in cells]

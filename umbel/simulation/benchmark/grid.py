@@ -1,7 +1,6 @@
 """A grid file, and the runs that it asks for."""
 
 import json
-import tomllib
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from itertools import product
@@ -13,6 +12,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from umbel.baselines.learners import Learner, LearnerName, find_learner
 from umbel.errors import SettingsError
+from umbel.files import parse_toml
 from umbel.options import Options
 from umbel.plugins import split_spec
 from umbel.settings import Settings
@@ -82,8 +82,8 @@ class BenchmarkGrid(Options):
     @classmethod
     def read(cls, path: str | PathLike[str]) -> "BenchmarkGrid":
         try:
-            return cls.parse(tomllib.loads(Path(path).expanduser().read_text("utf-8-sig")))
-        except (SettingsError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            return cls.parse(parse_toml(Path(path).expanduser().read_text("utf-8-sig")))
+        except (SettingsError, ValueError) as error:
             raise SettingsError(f"{path}: {error}") from None
 
     def runs(self, folder: Path) -> list[Run]:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from umbel.files import parse_json
+
 JOURNAL_FILE = "journal.jsonl"
 
 
@@ -17,7 +19,7 @@ class Journal:
         if self._path and self._path.exists():
             for line in self._path.read_bytes().splitlines():
                 with suppress(ValueError, KeyError, TypeError):  # A kill can cut a line short.
-                    entry = json.loads(line)
+                    entry = parse_json(line)
                     self.done[entry["key"]] = entry["measures"]
 
     def add(self, key: str, run: str, measures: dict[str, Any]) -> None:
