@@ -102,7 +102,7 @@ def _sites(sites: list[Record], measure: str) -> Table:
             return MISSING, MISSING
         return percent(site["accuracy_alone"]) if site["labels"] else "no labels", percent(site["accuracy"])
 
-    rows = [
+    rows: list[tuple[str | Cell, ...]] = [
         (
             Cell(site["name"], note="(attacker)" * site["attacker"]),
             *(f"{count:,}" for count in (site["nodes"], sum(site["labels"].values()), site["test_nodes"])),
