@@ -43,7 +43,7 @@ def model_in(folder):
 
 def test_three_sites_make_the_model_that_simulate_makes(stack, cli, tmp_path):
     done = cli("deploy", "run", "--out", tmp_path / "run", cwd=stack.coordinator)
-    umbel.simulate(stack.folder / "whole", out=tmp_path / "simulated")
+    umbel.simulate(stack.folder / "whole", masked=True, out=tmp_path / "simulated")
     deployed, simulated = model_in(tmp_path / "run"), model_in(tmp_path / "simulated")
     assert deployed.protocol.roster == SITES
     assert deployed.summary.classes == simulated.summary.classes
