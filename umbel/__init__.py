@@ -1,6 +1,7 @@
 """Label a graph that is split over sites, in one exchange and with no training.
 
-graph → `summarize` → upload → `aggregate` → model → `predict` → prediction. `simulate` runs it all on one machine.
+graph → `summarize` → upload → `aggregate` → global model → `adapt` → site model → `predict` → prediction.
+`simulate` runs it all on one machine.
 """
 
 from importlib import import_module
@@ -14,19 +15,21 @@ if TYPE_CHECKING:
     from umbel.bosq import explain as explain
     from umbel.datasets import load as load
     from umbel.errors import UmbelError as UmbelError
+    from umbel.exchange.by_file.adapt import adapt as adapt
     from umbel.exchange.by_file.aggregate import aggregate as aggregate
     from umbel.exchange.by_file.predict import predict as predict
     from umbel.exchange.by_file.summarize import summarize as summarize
     from umbel.exchange.disclosure import inspect as inspect
     from umbel.exchange.privacy.keys import keys as keys
     from umbel.exchange.result import Result as Result
+    from umbel.exchange.site_model import SiteModel as SiteModel
     from umbel.exchange.upload import Model as Model
     from umbel.exchange.upload import Upload as Upload
     from umbel.flower.site_app import site_app as site_app
     from umbel.flower.spear import Spear as Spear
     from umbel.flower.trained import TrainedRule as TrainedRule
     from umbel.graph import Graph as Graph
-    from umbel.readout.scores import Prediction as Prediction
+    from umbel.readout.prediction import Prediction as Prediction
     from umbel.readout.scores import Scores as Scores
     from umbel.reporting import report as report
     from umbel.simulation.benchmark.sweep import benchmark as benchmark
@@ -40,9 +43,10 @@ else:  # The same names, imported on first use, so that no command pays for anot
         "UmbelError": "umbel.errors",
         "Summary": "umbel.summary",
         "Scores": "umbel.readout.scores",
-        "Prediction": "umbel.readout.scores",
+        "Prediction": "umbel.readout.prediction",
         "Upload": "umbel.exchange.upload",
         "Model": "umbel.exchange.upload",
+        "SiteModel": "umbel.exchange.site_model",
         "Result": "umbel.exchange.result",
         "Rule": "umbel.strategies",
         "AdditiveRule": "umbel.strategies",
@@ -52,6 +56,7 @@ else:  # The same names, imported on first use, so that no command pays for anot
         "load": "umbel.datasets",
         "summarize": "umbel.exchange.by_file.summarize",
         "aggregate": "umbel.exchange.by_file.aggregate",
+        "adapt": "umbel.exchange.by_file.adapt",
         "predict": "umbel.exchange.by_file.predict",
         "inspect": "umbel.exchange.disclosure",
         "keys": "umbel.exchange.privacy.keys",

@@ -3,13 +3,14 @@
 import logging
 from pathlib import Path
 
-from umbel.exchange.result import MODEL_FILE, PREDICTIONS_FILE
+from umbel.exchange.result import MODEL_FILE, PREDICTIONS_FILE, SITE_MODEL_FILE
 from umbel.exchange.site import Site
+from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
 from umbel.flower.node import NodeConfig
 from umbel.graph import FeatureSpace
-from umbel.readout.scores import Prediction
+from umbel.readout.prediction import Prediction
 from umbel.settings import Method
 from umbel.spreadsheet import write_table
 
@@ -23,11 +24,14 @@ class DeployedClient(Client):
     def permit(self, method: Method) -> None:
         NodeConfig.of(self.context.node_config).permit(method)
 
-    def keep(self, model: Model, prediction: Prediction) -> None:
-        out = Path(NodeConfig.of(self.context.node_config).out)
+    def keep(self, model: Model, prediction: Prediction, site_model: SiteModel | None) -> None:
+        config = NodeConfig.of(self.context.node_config)
+        out = Path(config.out)
         model.write(out / MODEL_FILE)
+        if site_model:
+            site_model.remembering(config).write(out / SITE_MODEL_FILE)
         write_table(out / PREDICTIONS_FILE, prediction.columns)
-        log.info("Wrote %s. %s", out / PREDICTIONS_FILE, prediction.gain or "")
+        log.info("Wrote %s. %s", out / PREDICTIONS_FILE, prediction.gain_note)
 
 
 app = build_app(DeployedClient)

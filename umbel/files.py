@@ -43,6 +43,13 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_private(path: Path, content: bytes) -> None:
+    """Write a file that only its owner can read, at any moment."""
+    with atomic(path) as scratch:
+        scratch.touch(mode=0o600)
+        scratch.write_bytes(content)
+
+
 def check_writable(folder: Path) -> None:
     """Fail now, and not after the work, if results could not be written here."""
     nearest = next(path for path in (folder.expanduser().absolute() / "_").parents if path.exists())

@@ -42,6 +42,7 @@ class MethodKeywords(SummaryKeywords, ReadoutKeywords, total=False):
 class PolicyKeywords(TypedDict, total=False):
     min_class_count: int
     share_extras: bool
+    share_verdicts: bool
     key: File | None
     roster: File | None
     epsilon_limit: float | None
@@ -65,8 +66,15 @@ class AggregateKeywords(ShrinkageKeywords, total=False):
     quorum: int | None
 
 
-class PredictKeywords(ReadoutKeywords, DataKeywords, total=False):
-    pass
+class AdaptKeywords(ReadoutKeywords, DataKeywords, total=False):
+    site: str | None
+
+
+class PredictKeywords(AdaptKeywords, total=False):
+    probabilities: bool
+    rank: str | None
+    top: int | None
+    reasons: int
 
 
 class SpearKeywords(MethodKeywords, total=False):

@@ -8,6 +8,7 @@ from scipy import sparse
 import umbel
 from umbel.datasets import DataOptions, read
 from umbel.errors import DataError
+from umbel.graph import FeatureSpace
 
 
 def cosine_accuracy(features, labels):
@@ -67,13 +68,6 @@ def test_a_narrow_range_is_not_drowned(usual, gap):
     assert cosine_accuracy(umbel.load(frame).features, labels) > 0.8
 
 
-def test_a_vector_beside_other_columns_has_a_fixed_length():
-    frame = pd.DataFrame(np.arange(60).reshape(3, 20) * 1e3).add_prefix("e").assign(age=[1, 2, 3])
-    features = umbel.load(frame).features
-    assert np.linalg.norm(features[:, :12], axis=1) == pytest.approx([1, 1, 1])
-    assert np.linalg.norm(features[:, 12:], axis=1) == pytest.approx([4, 4, 4])
-
-
 @pytest.mark.parametrize("kind", ["words", "embedding"])
 def test_a_wide_table_does_as_well_as_its_matrix(kind):
     rng = np.random.default_rng(0)
@@ -82,9 +76,13 @@ def test_a_wide_table_does_as_well_as_its_matrix(kind):
         matrix = (rng.random((2000, 200)) < rng.random((4, 200))[labels] * 0.1).astype(int)
     else:
         matrix = rng.normal(size=(4, 32))[labels] * 0.3 + rng.normal(size=(2000, 32))
-    graph = umbel.load(pd.DataFrame(matrix))
-    assert graph.space.width == matrix.shape[1]
-    assert cosine_accuracy(graph.features, labels) > cosine_accuracy(matrix, labels) - 0.02
+    shown = np.where(np.arange(2000) % 10, -1, labels)
+    frame = pd.DataFrame(matrix).assign(label=np.where(shown < 0, "", shown))
+    found = []
+    for data in frame, (frame[["label"]], None, matrix):
+        model = umbel.aggregate([umbel.summarize(data, site="a")])
+        found.append(np.mean(umbel.predict(model, data).columns["prediction"] == labels.astype(str)))
+    assert found[0] > found[1] - 0.03 > 0.5
 
 
 @pytest.mark.parametrize(
@@ -103,7 +101,7 @@ def test_a_list_of_numbers_in_a_cell_is_a_vector(heading, spell, folder, content
     site = folder(nodes_csv=saved.to_csv(index=False))
     assert contents(graph := umbel.load(site)) == contents(umbel.load(frame))
     assert contents(read(site, DataOptions(), graph.space)) == contents(graph)
-    assert umbel.load(site, features="vector").space.width == 20
+    assert len(umbel.load(site, features="vector").space.columns) == 20
     assert dict(umbel.load(site, text="vector").space.columns)["vector"] == "text"
 
 
@@ -115,10 +113,18 @@ def test_lists_of_any_length_are_tags_and_a_damaged_vector_is_an_error(folder):
         umbel.load(folder(nodes_csv=f"id,v\na,{whole}\nb,{whole}\nc,{whole[:30]}\n"))
 
 
-def test_the_encoding_is_the_one_that_saved_models_were_built_with(folder):
-    features = umbel.load(
-        folder(nodes_csv="id,x,text\na,-1,The graph of a GRAPH and its nodes: graph graph!\n")
-    ).features
+def test_encoding_2_is_the_one_that_saved_models_were_built_with(folder):
+    site = folder(nodes_csv="id,x,text\na,-1,The graph of a GRAPH and its nodes: graph graph!\n")
+    text, number = np.split(umbel.load(site).features.toarray()[0], [4096])
+    angles = -np.log(2) * np.array([0.5, 2, 8, 32, 128, 512])
+    circles = np.column_stack([np.cos(angles), np.sin(angles)]) * 0.62174 * 0.8 ** np.arange(6)[:, None]
+    assert number == pytest.approx([-np.log(2) / 16, 0, *circles.ravel()], abs=3e-5)
+    assert {int(slot): text[slot] * 5**0.5 for slot in text.nonzero()[0]} == pytest.approx({758: -2, 2031: 1})
+
+
+def test_encoding_1_is_the_one_that_saved_models_were_built_with(folder):
+    site = folder(nodes_csv="id,x,text\na,-1,The graph of a GRAPH and not its nodes: graph graph!\n")
+    features = read(site, DataOptions(), FeatureSpace(4108, (("text", "text"), ("x", "numbers")))).features
     angles = -np.log(2) * np.array([0.25, 1.25, 6.25, 31.25, 156.25, 781.25])
     radii = np.array([[0.71914], [0.50339], [0.35238], [0.24666], [0.17266], [0.12087]])
     circles = np.column_stack([np.cos(angles), np.sin(angles)]) * radii
@@ -135,7 +141,7 @@ def test_categories_differ_by_symbols_and_by_column_but_not_by_case(folder, cont
 
 def test_an_empty_cell_is_not_a_zero(folder, contents):
     empty, zero = contents(umbel.load(folder(nodes_csv="id,x\n1,\n2,0\n")))["features"]
-    assert zero and not empty
+    assert zero and empty and not zero.keys() & empty.keys()
 
 
 def test_a_model_says_how_columns_are_read(folder, contents):

@@ -167,9 +167,9 @@ def test_the_decimal_option_settles_doubt(mark, value, folder, contents):
 
 
 def test_dates_flags_and_percentages_are_numbers(folder, contents):
-    dates = ["2024-01-31", "31/01/2024", "1/31/2024 09:30", "31.01.2024", "31 Jan 2024", '"January 31, 2024"']
+    dates = ["2024-01-31", "31/01/2024", "1/31/2024 00:00", "31.01.2024", "31 Jan 2024", '"January 31, 2024"']
     spelt = "id,a,b,c\n" + "".join(f"{i},{date},TRUE,45%\n" for i, date in enumerate(dates))
-    plain = "id,a,b,c\n" + "".join(f"{i},24,1,0.45\n" for i in range(len(dates)))
+    plain = "id,a,b,c\n" + "".join(f"{i},2024-01-31,1,0.45\n" for i in range(len(dates)))
     assert contents(umbel.load(folder(nodes_csv=spelt))) == contents(umbel.load(folder(nodes_csv=plain)))
 
 

@@ -28,7 +28,9 @@ def test_files_give_the_predictions_of_simulate(strategy):
         umbel.predict("global.model", site, f"{site}.csv")
     assert umbel.simulate("all", strategy=strategy, out="run").accuracy_at_sites > 0.85
     by_file = [row for site in CLASSES for row in read_csv(Path(f"{site}.csv"))]
-    assert by_file == [{key: row[key] for key in by_file[0]} for row in read_csv(Path("run/predictions.csv"))]
+    for ours, simulated in zip(by_file, read_csv(Path("run/predictions.csv")), strict=True):
+        assert (ours["id"], ours["prediction"]) == (simulated["id"], simulated["prediction"])
+        assert float(ours["confidence"]) == pytest.approx(float(simulated["confidence"]), abs=1e-3)
     assert {row["prediction"] for row in by_file} == {"fraud", "retail", "'=trade"}  # No formula.
 
 
@@ -49,7 +51,7 @@ def test_a_model_labels_a_site_that_took_no_part_and_has_no_labels():
 
 @pytest.mark.parametrize(
     ("options", "difference"),
-    [({"alpha": 0.5}, "its alpha is 0.5, not 0.15"), ({"features": "age,note"}, "lacks the column 'income'")],
+    [({"alpha": 0.5}, "its alpha is 0.5, not 0.15"), ({"as_stored": True}, "its edges are as stored")],
 )
 def test_a_differing_upload_is_refused_or_with_a_quorum_left_out(options, difference):
     files = uploads()

@@ -27,12 +27,15 @@ def test_uploads_still_make_the_model_that_they_made(kind):
         ("high", "low"),
     )
     for name, values in stored.arrays.items():
-        np.testing.assert_allclose(remade.arrays[name], values, atol=1e-4)
+        if name != "extra/receipts":
+            np.testing.assert_allclose(remade.arrays[name], values, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["plain", "masked", "noisy", "ridge"])
-def test_models_still_label_the_same_tables(kind):
-    prediction = umbel.predict(SAMPLES / f"{kind}.global", SAMPLES / "a", readout="cosine")
+@pytest.mark.parametrize("readout", ["cosine", "adaptive"])
+def test_models_still_label_the_same_tables(kind, readout):
+    prediction = umbel.predict(SAMPLES / f"{kind}.global", SAMPLES / "a", readout=readout)
+    assert prediction.gain is None
     assert list(prediction.columns["prediction"]) == [
         row["label"] for row in read_csv(SAMPLES / "a/nodes.csv")
     ]

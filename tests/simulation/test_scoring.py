@@ -9,8 +9,8 @@ from umbel.datasets.arrays import from_arrays
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.graph import Split
+from umbel.readout.ranking import auc, average_precision
 from umbel.simulation.gains import gain
-from umbel.simulation.ranking import auc, average_precision
 from umbel.simulation.scoring import Labelling
 
 

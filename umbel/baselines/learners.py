@@ -5,7 +5,7 @@ from typing import Literal
 
 from umbel.graph import Graph
 from umbel.options import Options
-from umbel.readout.adaptive import alone_scores
+from umbel.readout.adaptation import Adaptation
 from umbel.readout.scores import Scores
 from umbel.settings import Settings
 from umbel.strategies.lookup import parse_params
@@ -31,7 +31,9 @@ class OwnReadout(Learner):
     """umbel with no global model. As in a federation, it sees no validation label."""
 
     def scores(self, graph: Graph, settings: Settings) -> Scores:
-        return alone_scores(graph.for_training(), settings.alpha, settings.hops)
+        graph = graph.for_training()
+        scorer = Adaptation(None, graph, (settings.alpha, settings.hops)).scorer
+        return Scores(scorer.classes, scorer.logits(graph))
 
 
 def find_learner(name: LearnerName, params: str) -> Learner:

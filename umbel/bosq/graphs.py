@@ -13,8 +13,6 @@ from umbel.bosq.options import ExplainOptions
 from umbel.bosq.task import Task
 from umbel.datasets import DataOptions, read
 from umbel.datasets.splits import with_split
-from umbel.datasets.tabular.columns import TEXT
-from umbel.datasets.tabular.encoding import BUCKETS
 from umbel.errors import DataError
 from umbel.graph import UNLABELLED, FeatureSpace, Graph, Matrix, Split
 from umbel.graph.classes import match_classes
@@ -136,8 +134,8 @@ def _as_numbers(names: tuple[str, ...]) -> np.ndarray:
 
 def _beside_text(graph: Graph) -> np.ndarray:
     """The features that are not hashed words, scaled so that they cannot drown the text's embedding."""
-    has_words = any(kind == TEXT for _, kind in graph.space.columns)
-    columns = _dense(graph.features[:, :-BUCKETS] if has_words else graph.features)
+    words = [slot for block in graph.space.texts().values() for slot in range(block.start, block.stop)]
+    columns = _dense(graph.features[:, np.delete(np.arange(graph.space.width), words)])
     return columns * np.float32(COLUMNS_LENGTH / max(np.sqrt(columns.var(axis=0).sum()), 1))
 
 

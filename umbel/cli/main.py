@@ -17,6 +17,7 @@ COMMANDS = {
     "simulate": "Split one graph over sites and run the whole exchange on this machine.",
     "summarize": "At a site: write the one file that leaves it.",
     "aggregate": "Anywhere: combine the sites' uploads into a model.",
+    "adapt": "At a site: fit its own model from the global one, once.",
     "predict": "At a site: label every node with a model.",
     "benchmark": "Run a grid of graphs, methods and seeds, and tabulate it.",
     "report": "Rebuild a run's report.html from its saved results.",

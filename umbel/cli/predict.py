@@ -11,14 +11,15 @@ app = new_app()
 @app.command()
 @with_options(PredictOptions, without=("as_stored",))
 def predict(
-    model: Annotated[str, typer.Option(help="The model from `umbel aggregate`.")],
+    model: Annotated[str, typer.Option(help="A site model from `umbel adapt`, or the global model.")],
     data: Annotated[str, typer.Option(help="The graph to label: a folder of tables, or a file.")],
-    out: Annotated[str, typer.Option(help="The table to write.")] = "predictions.csv",
+    out: Annotated[
+        str, typer.Option(help="The table to write: CSV, or Parquet if it ends in .parquet.")
+    ] = "predictions.csv",
     **options: Any,
 ) -> None:
     from umbel.exchange.by_file.predict import predict
 
     prediction = predict(model, data, out, **options)
     typer.echo(f"Wrote {out}: {len(prediction.ids):,} nodes.")
-    if prediction.gain:
-        typer.echo(prediction.gain)
+    typer.echo(prediction.gain_note)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from umbel.datasets.classes import MULTI_LABEL, merge_spellings
+from umbel.datasets.structure import structure_features
 from umbel.errors import DataError
 from umbel.files import atomic
 from umbel.graph import UNLABELLED, FeatureSpace, Graph, Matrix, Split, adjacency_from_edges
@@ -36,6 +37,7 @@ def write_npz(path: Path, graph: Graph) -> None:
         "classes": np.array(graph.classes, str),
         "columns": np.array(graph.space.columns, str).reshape(-1, 2),
         "encoder": graph.space.encoder,
+        "encoding": graph.space.encoding,
         **({} if graph.sites is None else {"sites": graph.sites.astype(str)}),
         **({} if graph.verdicts is None else {"verdicts": graph.verdicts}),
     }
@@ -58,7 +60,9 @@ def with_names(graph: Graph, arrays: Mapping[str, np.ndarray]) -> Graph:
             labels=np.append(positions, UNLABELLED).astype(np.int32)[graph.labels],
             classes=tuple(classes),
             verdicts=_verdicts(arrays["verdicts"], graph, len(classes)) if "verdicts" in arrays else None,
-            space=FeatureSpace(graph.space.width, columns, str(arrays["encoder"])),
+            space=FeatureSpace(
+                graph.space.width, columns, str(arrays["encoder"]), int(arrays.get("encoding", 1))
+            ),
             sites=arrays["sites"].reshape(ids.shape).astype(object) if "sites" in arrays else None,
         )
     except LookupError as error:
@@ -93,8 +97,6 @@ def from_arrays(
         )
     adjacency.resize((size, size))
     if features is None:
-        from umbel.datasets.tabular.columns import structure_features
-
         features, space = structure_features(adjacency)
     else:
         space = FeatureSpace(features.shape[1])

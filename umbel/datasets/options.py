@@ -1,6 +1,6 @@
 """The options that say how to read a graph."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
@@ -60,6 +60,9 @@ class DataOptions(Options):
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark, where a number such as 1,234 leaves doubt."
     )
+    dates: Literal["day-first", "month-first"] | None = Field(
+        None, description="The order of day and month, where dates such as 03/04/2024 leave doubt."
+    )
     encoding: Annotated[str, AfterValidator(_codec)] | None = Field(
         None, description="The text files' encoding, if not UTF-8: cp1252 or utf-16 from Excel."
     )
@@ -69,6 +72,17 @@ class DataOptions(Options):
     as_stored: bool = Field(False, description="Keep edge directions, duplicates and self-loops.")
 
     _label_may_be_absent: bool = PrivateAttr(False)
+    _own_columns: frozenset[str] = PrivateAttr(frozenset())
+
+    def with_own_columns(self, names: Iterable[str]) -> Self:
+        """Beside a model's columns, read those of these that the table has."""
+        options = self.model_copy()
+        options._own_columns = frozenset(names)
+        return options
+
+    @property
+    def own_columns(self) -> frozenset[str]:
+        return self._own_columns
 
     def expecting_label(self, column: str) -> Self:
         """Unless `label` is set, take the labels from this column if there is one, and from no other."""
@@ -104,6 +118,7 @@ class DataKeywords(TypedDict, total=False):
     text: str | None
     features: str | None
     decimal: Literal["point", "comma"] | None
+    dates: Literal["day-first", "month-first"] | None
     encoding: str | None
     unknown_nodes: Literal["skip", "add"] | None
     as_stored: bool

@@ -8,10 +8,11 @@ from umbel.exchange.totals import Totals
 from umbel.graph import Graph
 from umbel.graph.classes import class_key
 from umbel.strategies import Rule
-from umbel.summary import Summary, held_classes
+from umbel.summary import Members, Summary
 
 MOST_CLASSES = 10_000
 MOST_LABELS = 100_000_000  # At one site.
+LARGEST_MEAN = 22  # The logarithm of the largest degree, which is more than any feature of a table.
 
 
 def check_summary(summary: Summary, *, exact_counts: bool = True) -> None:
@@ -41,6 +42,8 @@ def check_upload(site: str, protocol: UploadProtocol, content: Summary | Totals,
     if isinstance(content, Summary):
         check_summary(content)
         rule.check(content, protocol.space.width)
+        if content.means is not None:
+            _check_means(content.means, (len(content.classes), 3 * protocol.space.width + 1))
         return
     _check_classes(content.classes, content.table)
     if any(values.dtype != np.int64 for values in (content.table, *content.extras.values())):
@@ -55,8 +58,8 @@ def check_upload(site: str, protocol: UploadProtocol, content: Summary | Totals,
 
 def beyond_class_means(summary: Summary, graph: Graph) -> str:
     """What a summary of `graph` holds besides a count and a mean row for each class; empty if nothing."""
-    classes, _, labels = held_classes(graph)
-    counts = dict(zip(classes, np.bincount(labels).tolist(), strict=True))
+    members = Members(graph)
+    counts = dict(zip(members.classes, members.counts.tolist(), strict=True))
     if summary.extras:
         return ", ".join(summary.extras)
     if summary.prototypes.shape != (len(summary.classes), graph.space.width):
@@ -66,6 +69,11 @@ def beyond_class_means(summary: Summary, graph: Graph) -> str:
     ):
         return "names or counts that are not those of its classes"
     return ""
+
+
+def _check_means(means: np.ndarray, shape: tuple[int, int]) -> None:
+    if means.shape != shape or means.dtype != np.float32 or not (np.abs(means) <= LARGEST_MEAN).all():
+        raise UploadError("its means over neighbours are not those of a table with its columns")
 
 
 def _check_classes(classes: tuple[str, ...], rows: np.ndarray) -> None:

@@ -20,12 +20,15 @@ from umbel.files import File
 VERSION = 2
 READABLE = ("1", "2")  # A field that format 1 lacks has a default, which says how format 1 did it.
 LARGEST_FILE = 2**30
+FILLED = "/filled"  # Beside a thinned matrix: a bit for each of its columns, and then a last 1.
 
 
-def pack(header: str, arrays: Mapping[str, np.ndarray]) -> bytes:
+def pack(header: str, arrays: Mapping[str, np.ndarray], *, thin: bool = False) -> bytes:
+    """With `thin`, a matrix is stored without its columns of zeros, of which a table's words leave many."""
+    arrays = _thinned(arrays) if thin else arrays
     arrays = {name: np.require(values, requirements="C") for name, values in arrays.items()}
     # One entry, because safetensors writes several in no fixed order.
-    metadata = {"umbel": f"{VERSION} {_checksum(header, arrays)} {header}"}
+    metadata = {"umbel": f"{VERSION} {checksum_of(header, arrays)} {header}"}
     data = safetensors.numpy.save(arrays, metadata)
     _check_size(len(data))
     return data
@@ -45,9 +48,9 @@ def unpack(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
         arrays = safetensors.numpy.load(data)
     except (SafetensorError, KeyError, ValueError):
         raise UploadError("it is truncated or damaged; copy it again") from None
-    if _checksum(header, arrays) != checksum:
+    if checksum_of(header, arrays) != checksum:
         raise UploadError("its checksum is wrong, so it was damaged on the way; copy it again")
-    return header, arrays
+    return header, _widened(arrays)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -64,12 +67,32 @@ def naming(file: File) -> Iterator[None]:
         raise UploadError(f"{file} cannot be used: {error}.") from None
 
 
-def _checksum(header: str, arrays: Mapping[str, np.ndarray]) -> str:
+def checksum_of(header: str, arrays: Mapping[str, np.ndarray]) -> str:
     digest = hashlib.sha256(header.encode(errors="replace"))
     for name in sorted(arrays):
         digest.update(repr((name, arrays[name].dtype.str, arrays[name].shape)).encode())
-        digest.update(arrays[name].reshape(-1).view(np.uint8).data)
+        digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
+
+
+def _thinned(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    stored = dict(arrays)
+    for name, values in arrays.items():
+        if values.ndim == 2 and values.size and (filled := values.any(axis=0)).mean() < 0.75:
+            stored[name], stored[name + FILLED] = values[:, filled], np.packbits(np.append(filled, True))
+    return stored
+
+
+def _widened(stored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    for name in [name.removesuffix(FILLED) for name in stored if name.endswith(FILLED)]:
+        try:
+            *columns, width = np.unpackbits(stored.pop(name + FILLED)).nonzero()[0]
+            _check_size(int(width) * len(stored[name]) * stored[name].itemsize)
+            values, stored[name] = stored[name], np.zeros((len(stored[name]), width), stored[name].dtype)
+            stored[name][:, columns] = values
+        except (KeyError, TypeError, ValueError):
+            raise UploadError("its arrays do not follow the format") from None
+    return stored
 
 
 def _check_size(size: int) -> None:

@@ -12,7 +12,7 @@ from umbel.exchange.privacy.noise import noise_scale
 from umbel.exchange.protocol import UploadProtocol
 from umbel.exchange.upload import Model, Upload, decode
 from umbel.files import File, as_path
-from umbel.readout.receipts import RECEIPTS
+from umbel.site_effects import EFFECTS
 from umbel.summary import Summary
 
 NAMES_SHOWN = 30
@@ -104,9 +104,9 @@ def _prototype_lines(summary: Summary, protocol: UploadProtocol) -> Iterator[str
     yield f"A prototype is the mean of the class's feature rows, scaled to length 1{smoothing}."
     if exact:
         yield "It shows which words and categories occur in a class, to a reader who tries them out."
-    if RECEIPTS in summary.extras:
-        yield "Its receipts are short hashes by which a site can recognise its own prototypes."
-    if summary.extras.keys() - {"noise", RECEIPTS}:
+    if summary.means is not None or EFFECTS in summary.extras:
+        yield "It also has each class's mean row, its neighbours' mean at one and two hops, and its mean log degree."
+    if summary.extras.keys() - {"noise", "receipts", "shrinkage", "gamma", EFFECTS}:
         yield f"It also holds what {recipe.summary!r} computes, which can expose single nodes of a small site."
 
 

@@ -1,17 +1,157 @@
-"""A site labels its own nodes with the model that came back. Nothing here leaves it."""
+"""A site adapts the model that came back, and labels its own nodes. Nothing here leaves it."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 
-from umbel.errors import DataError
+import numpy as np
+
+from umbel.errors import DataError, SettingsError
+from umbel.exchange.columns import in_space
+from umbel.exchange.outbox import Outbox, Sent, recognise
+from umbel.exchange.site_model import SiteModel, with_known_labels
 from umbel.exchange.upload import Model
-from umbel.graph import Graph
-from umbel.readout.scores import Prediction
+from umbel.graph import UNLABELLED, Graph
+from umbel.graph.classes import match_classes
+from umbel.progress import step
+from umbel.readout.adaptation import Peers
+from umbel.readout.gain import Gain, measure_gain
+from umbel.readout.prediction import Prediction
+from umbel.site_effects import EFFECTS, effect_terms
 from umbel.strategies import Rule
+from umbel.strategies.lookup import ONE_SHOT
+from umbel.strategies.spear import weights_in
+from umbel.summary import Members, Summary
+
+SOME_IN_COMMON = 0.05  # A graph that has this share of another's labelled rows may be that site's.
 
 
-def label_nodes(graph: Graph, model: Model, rule: Rule, *, with_gain: bool = False) -> Prediction:
+@dataclass(frozen=True)
+class Contribution:
+    """What a site put into a model."""
+
+    records: tuple[Sent, ...] = ()
+    doubt: str = ""  # Why that cannot be known, if it cannot.
+    unchanged: bool = False  # Whether the site's data seem to be what they were.
+
+
+def records_of(model: Model, outbox: Outbox) -> dict[str, Sent]:
+    """By site, the records that this outbox has of the model's uploads."""
+    found = zip(model.sites, map(outbox.find, model.uploads), strict=False)
+    return {site: record for site, record in found if record}
+
+
+def contribution(model: Model, graph: Graph, outbox: Outbox, site: str | None = None) -> Contribution:
+    """Without the site's name, it is known by its labels."""
+    if site and site not in model.sites:
+        return Contribution()
+    if not model.uploads:
+        return Contribution(doubt="a model of format 1 does not say which uploads went into it")
+    missing = f"{outbox.folder} has no record of what this site sent"
+    if site:
+        record = outbox.find(model.uploads[model.sites.index(site)])
+        if not record:
+            return Contribution(doubt=missing)
+        return Contribution(
+            (record,),
+            unchanged=not record.marks.size or recognise(graph.for_training(), {site: record})[1] == 1,
+        )
+    records: Mapping[str, Sent] = records_of(model, outbox)
+    sites, share = recognise(graph.for_training(), records)
+    if sites:
+        return Contribution(tuple(records[name] for name in sites), unchanged=share == 1)
+    if len(records) < len(model.sites):
+        return Contribution(doubt=f"{missing}. If it sent nothing, give it a name of its own with --site")
+    if share > SOME_IN_COMMON:
+        return Contribution(
+            doubt="some of these labels may be in the model. Say with --site which site this is"
+        )
+    return Contribution()
+
+
+def adapt_site(graph: Graph, model: Model, rule: Rule, sent: Contribution | None = None) -> SiteModel:
     """Held-out labels are erased before the rule sees the graph."""
-    if difference := model.protocol.space.difference(graph.space):
-        raise DataError(f"{graph.name} does not have the model's features: {difference}.")
-    scores = rule.predict(model.summary, graph.for_training())
-    return replace(Prediction.of(graph.ids, scores), gain=scores.gain() if with_gain else None)
+    if not rule.adapts:
+        raise SettingsError(
+            f"'{model.strategy}' with the readout '{rule.method.readout}' fits nothing at a site, so there is no "
+            "site model to save, and no reasons to give. Use `predict` with the global model."
+        )
+    _check_features(graph, model)
+    graph, sent, space = graph.for_training(), sent or Contribution(), model.protocol.space
+    maker = next((kind for kind in ONE_SHOT if kind.name == model.strategy), Rule)
+    peers, doubt = (
+        Peers(model.summary, may_include_own=bool(sent.doubt or sent.records), space=space),
+        sent.doubt,
+    )
+    if sent.records and maker.uses_means:  # Such a model's prototypes are sums.
+        peers = Peers(_without(model, sent.records), space=space, own=_still_true(sent, graph, model))
+    if sent.records and not maker.reversible:
+        doubt = f"what this site sent cannot be taken out of a model made by {model.strategy!r}"
+    with step(f"Adapting to {graph.name}"):
+        adaptation = rule.adapt(peers, graph)
+    scorer, has_labels = adaptation.scorer, bool((graph.labels != UNLABELLED).any())
+
+    @cache
+    def judge() -> Gain | str:
+        with step("Cross-validating the gain"):
+            return doubt if doubt and has_labels else measure_gain(adaptation)
+
+    if not scorer.trees:  # Only they read the columns that the model lacks.
+        scorer = replace(scorer, slots=None)
+    reading = {"dates": graph.date_order} if graph.date_order else {}
+    return SiteModel(
+        scorer, graph.space if scorer.trees else space, graph.as_stored, graph.label_column, reading, judge
+    )
+
+
+def label_nodes(
+    graph: Graph, model: Model, rule: Rule, sent: Contribution | None = None
+) -> tuple[Prediction, SiteModel | None]:
+    """A strategy with a `predict` of its own, and the cosine readout, make no site model."""
+    if rule.adapts:
+        site_model = adapt_site(graph, model, rule, sent)
+        return site_model.predict(graph), site_model
+    _check_features(graph, model)
+    graph = graph.for_training().within(model.protocol.space)
+    with step(f"Scoring {graph.name}"):
+        return with_known_labels(Prediction.of(graph.ids, rule.predict(model.summary, graph)), graph), None
+
+
+def _check_features(graph: Graph, model: Model) -> None:
+    if not graph.space.holds(space := model.protocol.space):
+        raise DataError(f"{graph.name} does not have the model's features: {space.difference(graph.space)}.")
+
+
+def _without(model: Model, records: tuple[Sent, ...]) -> Summary:
+    """The model as the other sites alone would have made it, but for how SPEAR weighs them."""
+    whole = model.summary
+    counts, weights = whole.counts.astype(float), whole.counts.astype(float)
+    sums, extras = whole.counts[:, None] * whole.prototypes.astype(float), dict(whole.extras)
+    for record in records:
+        own = in_space(record.summary, record.facts.space, model.protocol.space)
+        rows = match_classes(own.classes, whole.classes)
+        weight = weights_in(whole, rows, own.counts)
+        counts[rows] -= own.counts
+        weights[rows] -= weight
+        sums[rows] -= weight[:, None] * own.prototypes[:, : sums.shape[1]]
+        if EFFECTS in extras and own.means is not None:
+            extras[EFFECTS] = extras[EFFECTS].astype(float)
+            extras[EFFECTS][rows] -= effect_terms(own.classes, own.counts, own.means)
+    if whole.noise:  # A noisy count can be anything, and the sum beside it still says something.
+        counts = weights = np.maximum(counts, 1)
+    held = counts[:, None] > 0.5
+    if EFFECTS in extras:
+        extras[EFFECTS] = extras[EFFECTS] * held
+    prototypes = held * sums / np.maximum(weights, 1e-9)[:, None]
+    return Summary(whole.classes, counts * held[:, 0], prototypes.astype(np.float32), extras)
+
+
+def _still_true(sent: Contribution, graph: Graph, model: Model) -> Summary | None:
+    """The summary that a site sent, if it would still describe all its labels. A table's was rounded."""
+    record, members = sent.records[0], Members(graph)
+    same = (record.facts.classes, record.facts.edges) == (members.classes, graph.adjacency.nnz)
+    same = same and np.array_equal(record.summary.counts, members.counts)
+    exact = record.summary.prototypes.shape[1] == graph.space.width and not (
+        graph.space.blocks or model.summary.noise
+    )
+    return record.summary if sent.unchanged and same and exact else None

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from umbel.datasets.tabular import encoding_v1
 from umbel.exchange.privacy.noise import noise_share
 from umbel.graph import FeatureSpace
 from umbel.graph.classes import class_key
@@ -77,7 +78,9 @@ class UploadProtocol:
     def binding(self) -> bytes:
         """The digest from which masks derive, and by which a ledger knows them, across releases."""
         facts = {name: value for name, value in asdict(self).items() if name != "masking_version"}
-        return hashlib.sha256(json.dumps(facts).encode()).digest()
+        return hashlib.sha256(
+            json.dumps(facts | {"space": encoding_v1.described(self.space)}).encode()
+        ).digest()
 
     def noise(self, sites: int) -> float:
         """The standard deviation on each entry of a class's sum, once `sites` such uploads are added."""
@@ -86,8 +89,8 @@ class UploadProtocol:
         roster = len(self.roster) + (self.masking_version == 1)
         return noise_share(self.recipe.epsilon, self.recipe.delta, roster) * sites**0.5
 
-    def difference(self, other: "UploadProtocol") -> str:
-        found = [self.recipe.difference(other.recipe), self.space.difference(other.space)]
+    def difference(self, other: "UploadProtocol", *, features: bool = True) -> str:
+        found = [self.recipe.difference(other.recipe), self.space.difference(other.space) if features else ""]
         if other.as_stored != self.as_stored:
             found.append(f"its edges are {'as stored' if other.as_stored else 'undirected'}")
         if (other.roster, other.roster_fingerprint) != (self.roster, self.roster_fingerprint):

@@ -13,6 +13,7 @@ from umbel.files import File, as_path, write_json
 from umbel.reporting.terminal import run_text
 from umbel.spreadsheet import write_table
 
+SITE_MODEL_FILE = "site.model"
 MODEL_FILE = "global.model"
 PREDICTIONS_FILE = "predictions.csv"
 RESULT_FILE = "result.json"

@@ -11,6 +11,7 @@ import numpy as np
 
 from umbel.errors import RunError, UploadError
 from umbel.exchange.checks import check_summary, check_upload
+from umbel.exchange.columns import in_space, odd_columns, shared_space
 from umbel.exchange.disclosure import Disclosure
 from umbel.exchange.privacy.census import Sealed
 from umbel.exchange.protocol import UploadProtocol
@@ -19,7 +20,7 @@ from umbel.exchange.sketches import Sketches
 from umbel.exchange.totals import LARGEST, ONE, RunningTotals, Totals, magnitude
 from umbel.exchange.upload import Model, Tally, Upload, named_arrays
 from umbel.graph.classes import class_key, look_alikes
-from umbel.readout.receipts import RECEIPTS, SLOTS, as_filter, receipts
+from umbel.site_effects import EFFECTS, pooled_effects
 from umbel.stopwatch import Stopwatch
 from umbel.strategies import Rule
 from umbel.summary import Summary
@@ -35,8 +36,12 @@ class Group:
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     totals: RunningTotals = field(default_factory=RunningTotals)
     reach: float = 0  # No total is larger than this.
-    summaries: dict[str, Summary] = field(default_factory=dict)  # Kept only for a rule that is not additive.
-    receipts: np.ndarray = field(default_factory=lambda: np.zeros(SLOTS, int))
+    summaries: dict[str, Summary] = field(
+        default_factory=dict
+    )  # For tables, and a rule that is not additive.
+    holders: dict[str, list[str]] = field(
+        default_factory=lambda: defaultdict(list)
+    )  # Of each readable class.
     sketches: Sketches = field(default_factory=Sketches)
 
 
@@ -55,6 +60,8 @@ class Server:
         self.rounds = 0  # Of training, after the upload.
         self.stopwatch = Stopwatch()
         self._groups: dict[tuple[UploadProtocol, object], Group] = defaultdict(Group)
+        self._tables: dict[str, Upload] = {}  # They wait until it is known which columns they share.
+        self._fingerprints: dict[str, str] = {}
 
     def relay(self, census: Mapping[str, Sealed]) -> dict[str, Sealed]:
         """Sort the sites' sealed counts by the site that each is for. The server cannot read them."""
@@ -82,6 +89,35 @@ class Server:
     def add(self, upload: Upload) -> None:
         """Fold in an upload, or raise `UploadError` and change nothing."""
         check_upload(upload.site, upload.protocol, upload.content, self.rule)
+        if upload.protocol.space.blocks and isinstance(upload.content, Summary):
+            self._tables[upload.site] = upload
+        else:
+            self._fold_in(upload)
+        self._fingerprints[upload.site] = upload.fingerprint
+
+    def _fold_in_tables(self) -> None:
+        uploads, self._tables = dict(sorted(self._tables.items())), {}
+        tables = {
+            site: (u.protocol.space, u.content)
+            for site, u in uploads.items()
+            if isinstance(u.content, Summary)
+        }
+        by_column = self.rule.summary_format == Rule.summary_format
+        differ = len({space for space, _ in tables.values()}) > 1
+        shared, sites = shared_space(tables) if by_column and differ else (None, [])
+        for site, upload in uploads.items():
+            if shared and site in sites:
+                upload = Upload(
+                    site,
+                    replace(upload.protocol, space=shared),
+                    in_space(tables[site][1], tables[site][0], shared),
+                )
+            try:
+                self._fold_in(upload)
+            except UploadError as error:
+                self.left_out[site] = str(error)
+
+    def _fold_in(self, upload: Upload) -> None:
         content = upload.content
         with self.stopwatch("aggregate"):
             terms = content
@@ -90,8 +126,8 @@ class Server:
             group = self._groups[upload.protocol, _layout(terms)]
             if isinstance(terms, Totals):
                 group.totals.add(terms)
-            else:
-                group.summaries[upload.site] = terms
+            if isinstance(content, Summary) and (upload.protocol.space.blocks or not self.rule.additive):
+                group.summaries[upload.site] = content
         group.sites.append(upload.site)
         for name in content.classes:
             group.spellings[class_key(name)].add(name)
@@ -99,10 +135,12 @@ class Server:
             group.reach += max(map(magnitude, named_arrays(terms).values())) / ONE
         if isinstance(content, Summary) and content.prototypes.size:
             group.sketches.add(upload.site, content, upload.protocol.space.width)
-            group.receipts += receipts(content, upload.protocol.space.width)
+            for name in content.classes:
+                group.holders[class_key(name)].append(upload.site)
 
     def finish(self, quorum: int) -> Model:
         """The model, if at least `quorum` sites sent valid uploads that agree."""
+        self._fold_in_tables()
         protocol, group = self._largest_group(quorum)
         classes = tuple(min(group.spellings[key]) for key in sorted(group.spellings))
         if not classes:
@@ -116,7 +154,10 @@ class Server:
                 summary = self._solve(self.rule, protocol, group, classes)
             else:
                 summary = self._aggregate(dict(sorted(group.summaries.items())))
-        extras = {RECEIPTS: as_filter(group.receipts), **summary.extras}
+            extras, summaries = dict(summary.extras), list(group.summaries.values())
+            with_means = [each.means is not None for each in summaries if each.classes]
+            if self.rule.uses_means and with_means and all(with_means):
+                extras[EFFECTS] = pooled_effects(summary.classes, summaries)
         summary = Summary(summary.classes, summary.counts, summary.prototypes.astype(np.float32), extras)
         try:
             check_summary(summary, exact_counts=False)
@@ -125,8 +166,11 @@ class Server:
         self.flagged = group.sketches.suspects()
         for site in self.flagged:
             log.warning("Site %r disagrees sharply with its peers. Check its labels, or use 'robust'.", site)
-        strategy = self.rule.method.strategy
-        return Model(protocol, strategy, self.rule.model_format, tuple(sorted(group.sites)), summary)
+        for remark in [*odd_columns(protocol.space, group.summaries), *_lone_classes(group)]:
+            log.warning("%s", remark)
+        sites = tuple(sorted(group.sites))
+        uploads = tuple(self._fingerprints[site] for site in sites)
+        return Model(protocol, self.rule.method.strategy, self.rule.model_format, sites, summary, uploads)
 
     def result(self, model: Model, tallies: Sequence[Tally]) -> Result:
         """What the coordinator knows when the exchange is over."""
@@ -192,7 +236,8 @@ class Server:
 
             total = unmasked(total)
         sums, extras = total.table / ONE, {name: values / ONE for name, values in total.extras.items()}
-        group.receipts += extras.pop(RECEIPTS, np.zeros(SLOTS)) > 0  # Masked uploads bring their own.
+        extras.pop("receipts", None)  # Masked uploads of format 1 have them.
+        effects = extras.pop(EFFECTS, None)
         solve = rule.solve_masked if protocol.masking_version > 1 else rule.solve
         if noise := protocol.noise(len(group.sites)):
             sums[:, 0] = np.maximum(sums[:, 0], 1)
@@ -206,7 +251,9 @@ class Server:
                 rule.check(replace(summary, extras=extras), protocol.space.width)
             except UploadError as error:
                 raise RunError(f"No honest sites could have made this masked sum: {error}.") from error
-        return summary
+        if effects is None:
+            return summary
+        return replace(summary, extras={**summary.extras, EFFECTS: effects[held].astype(np.float32)})
 
 
 def reasons(by_site: Mapping[str, str]) -> str:
@@ -215,6 +262,20 @@ def reasons(by_site: Mapping[str, str]) -> str:
     for site, reason in sorted(by_site.items()):
         sites[reason].append(site if site.isprintable() else repr(site))
     return "".join(f"\n  {', '.join(names)}: {reason}" for reason, names in sites.items())
+
+
+def _lone_classes(group: Group) -> list[str]:
+    lone = [
+        f"{min(group.spellings[key])!r} at {sites[0]!r}"
+        for key, sites in sorted(group.holders.items())
+        if not sites[1:]
+    ]
+    if not lone or len(group.sites) < 2:
+        return []
+    more = f" and {len(lone) - 10:,} more" * (len(lone) > 10)
+    return [
+        f"Only one site sent {', '.join(lone[:10])}{more}. If others know such a class by another name, use --rename."
+    ]
 
 
 def _by_statements(received: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:

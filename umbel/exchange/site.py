@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,22 +14,27 @@ import numpy as np
 
 from umbel.errors import PolicyError, SettingsError, UploadError
 from umbel.exchange.checks import beyond_class_means
+from umbel.exchange.labelling import contribution, label_nodes
+from umbel.exchange.outbox import Outbox, Sent
 from umbel.exchange.privacy.census import Census, Sealed, add_up, seal
 from umbel.exchange.privacy.ledger import bind_key, open_ledger
 from umbel.exchange.privacy.noise import add_noise, beyond_threshold, noise_multiplier
 from umbel.exchange.privacy.policy import USUAL_EPSILON_LIMIT, Policy
 from umbel.exchange.protocol import MASKING_VERSION, Recipe, UploadProtocol
+from umbel.exchange.site_model import SiteModel
 from umbel.exchange.totals import Totals
-from umbel.exchange.upload import Tally, Upload
+from umbel.exchange.upload import Model, Tally, Upload
 from umbel.files import home
 from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import match_classes
-from umbel.readout.receipts import RECEIPTS, receipts
-from umbel.readout.scores import Prediction
+from umbel.graph.rare_values import identifier_columns, without_rare_values
+from umbel.progress import step
+from umbel.readout.prediction import Prediction
 from umbel.settings import Method
+from umbel.site_effects import EFFECTS, pooled_effects
 from umbel.strategies import Rule
 from umbel.strategies.pooled import Pooled
-from umbel.summary import Summary
+from umbel.summary import Summary, has_means, hop_means
 
 if TYPE_CHECKING:  # The cryptography library is loaded only where masks are used.
     from umbel.exchange.privacy.keys import Keys
@@ -45,24 +50,29 @@ class Site:
     keys: "Keys | None" = None
     ledger: Path | None = None  # Only a simulated site, whose keys and data are throwaways, has none.
     tamper: Callable[[Summary], Summary] | None = None  # How a simulated site lies.
+    outbox: Outbox = field(default_factory=Outbox)
 
     @classmethod
     def real(cls, name: str, graph: Graph, policy: Policy) -> "Site":
         """A site with its keys and ledger on disk. If it has keys, the roster gives its name."""
         ledger = Path(policy.ledger) if policy.ledger else home() / "ledger.sqlite"
         if not policy.key and not policy.roster:
-            return cls(name, graph, policy, ledger=ledger)
+            return cls(name, graph, policy, ledger=ledger, outbox=Outbox.at_home())
         if not policy.key or not policy.roster:
             raise SettingsError("Masking needs both --key and --roster.")
         from umbel.exchange.privacy.keys import Keys
 
         keys = Keys.read(Path(policy.key), Path(policy.roster))
-        return cls(keys.site, graph, policy, keys, ledger)
+        return cls(keys.site, graph, policy, keys, ledger, outbox=Outbox.at_home())
 
     @property
     def counts(self) -> np.ndarray:
-        """The number of training labels of each of the graph's classes."""
-        return np.bincount(self.graph.for_training().labels + 1, minlength=len(self.graph.classes) + 1)[1:]
+        """The number of training labels of each of the graph's classes, with what its verdicts are worth."""
+        labels, verdicts = self.graph.for_training().labels, self.graph.verdicts
+        counts = np.bincount(labels + 1, minlength=len(self.graph.classes) + 1)[1:]
+        if verdicts is None or not self.policy.share_verdicts:
+            return counts
+        return np.rint(counts + verdicts[labels == UNLABELLED].sum(axis=0)).astype(int)
 
     def offered_classes(self, method: Method) -> tuple[str, ...]:
         """The classes that a plain upload would name."""
@@ -96,7 +106,12 @@ class Site:
     @contextmanager
     def release(self, rule: Rule, census: Census | None = None) -> Iterator[Upload]:
         """The upload, already charged to the ledger. If the block fails to write it, the charge is taken back."""
-        method, upload = rule.method, self._upload(rule, census)
+        with step(f"Summarizing {self.graph.name}"):
+            method, (upload, summary) = rule.method, self._upload(rule, census)
+        if rule.one_shot and rule.adapts:
+            self.outbox.keep(
+                upload.fingerprint, Sent.of(summary, self.graph.for_training(), with_marks=bool(self.ledger))
+            )
         if not (self.ledger and isinstance(totals := upload.content, Totals)):
             yield upload
             return
@@ -114,6 +129,9 @@ class Site:
                 again.strike(ledger.added)
             raise
 
+    def label(self, model: Model, rule: Rule) -> tuple[Prediction, SiteModel | None]:
+        return label_nodes(self.graph, model, rule, contribution(model, self.graph, self.outbox, self.name))
+
     def for_rounds(self, rule: Rule, classes: tuple[str, ...]) -> Graph:
         """The graph that a round may train on, with its labels numbered as in `classes`."""
         self._allow_rule(rule)
@@ -121,7 +139,7 @@ class Site:
             raise PolicyError("Rounds carry no masks and no noise.")
         graph = self._shareable(rule.method)
         labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
-        return replace(graph, labels=labels, classes=classes)
+        return replace(graph, labels=labels, classes=classes, verdicts=None)
 
     def tally(self, prediction: Prediction, method: Method) -> Tally | None:
         """Totals over the test nodes. They carry no noise, so under a privacy budget they are withheld."""
@@ -172,9 +190,16 @@ class Site:
         return enough | ((counts > 0) & np.append(census.pooled, False)[rows]) if census else enough
 
     def _shareable(self, method: Method, census: Census | None = None) -> Graph:
-        """The graph with only the labels that may shape an upload."""
+        """The graph with only the labels, verdicts and values that may shape an upload."""
         graph, shared = self.graph.for_training(), np.append(self._shared(method, census), False)
-        return replace(graph, labels=np.where(shared[graph.labels], graph.labels, UNLABELLED))
+        verdicts = None
+        if graph.verdicts is not None and self.policy.share_verdicts and not method.epsilon:
+            verdicts = graph.verdicts * shared[:-1] * (graph.labels == UNLABELLED)[:, None]
+        graph = replace(
+            graph, labels=np.where(shared[graph.labels], graph.labels, UNLABELLED), verdicts=verdicts
+        )
+        # Under noise each node must move the sums only by its own row, so no rule can look at the others.
+        return graph if method.epsilon else without_rare_values(graph, self.policy.min_class_count)
 
     def _protocol(self, rule: Rule) -> UploadProtocol:
         protocol = UploadProtocol(Recipe.of(rule), self.graph.space, self.graph.as_stored)
@@ -185,7 +210,7 @@ class Site:
             protocol, roster=roster, roster_fingerprint=fingerprint, masking_version=MASKING_VERSION
         )
 
-    def _upload(self, rule: Rule, census: Census | None) -> Upload:
+    def _upload(self, rule: Rule, census: Census | None) -> tuple[Upload, Summary]:
         self._allow_rule(rule)
         method, protocol = rule.method, self._protocol(rule)
         graph = self._shareable(method, census)
@@ -195,6 +220,18 @@ class Site:
                 f"'{method.strategy}' uploads more than class means and counts ({more}), "
                 "which can expose single nodes. Mask the upload, or opt in with share-extras."
             )
+        classes = len(method.classes if method.masked else summary.classes)
+        with_means = rule.uses_means and rule.adapts and not method.epsilon and has_means(graph, classes)
+        summary = replace(summary, means=hop_means(graph) if with_means else None)
+        if (
+            self.ledger
+            and self.policy.min_class_count > 1
+            and not method.epsilon
+            and (names := identifier_columns(self.graph))
+        ):
+            log.warning(
+                "Left out of the upload, as they look like identifiers: %s.", ", ".join(map(repr, names))
+            )
         if method.epsilon:
             summary = replace(summary, counts=beyond_threshold(summary.counts, self._fewest(method)))
         if self.tamper:
@@ -202,8 +239,8 @@ class Site:
         if self.ledger and (withheld := self.withheld(method, census)):
             log.warning("%s", withheld_note(withheld, self._fewest(method), method))
         if not (method.masked or method.epsilon):
-            return Upload(self.name, protocol, summary)
-        return Upload(self.name, protocol, self._protect(summary, rule, protocol, census))
+            return Upload(self.name, protocol, summary), summary
+        return Upload(self.name, protocol, self._protect(summary, rule, protocol, census)), summary
 
     def _protect(
         self, summary: Summary, rule: Rule, protocol: UploadProtocol, census: Census | None
@@ -213,9 +250,9 @@ class Site:
         if (rows < 0).any():
             raise PolicyError("This site holds a class that --classes does not list.")
         sums = census.terms[rows] if census else np.zeros_like(rule.census_terms(summary.counts), float)
-        extras = (
-            {} if method.epsilon else {**summary.extras, RECEIPTS: receipts(summary, protocol.space.width)}
-        )
+        extras = {} if method.epsilon else dict(summary.extras)
+        if summary.means is not None:
+            extras[EFFECTS] = pooled_effects(method.classes, [summary])
         totals = Totals.of(
             summary.classes, rule.masked_terms(summary, sums), extras, len(protocol.roster) or 1
         )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from umbel.readout.linear import probes
+from umbel.sketching import probes
 from umbel.strategies.screening import suspects
 from umbel.summary import Summary
 

@@ -1,9 +1,8 @@
 """Everything that leaves a site, and the model that comes back. Nothing else crosses."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from umbel.files import File, as_path, atomic
 from umbel.summary import Summary
 
 EXTRA = "extra/"
+FINGERPRINT_DIGITS = 24
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Header:
     protocol: UploadProtocol
     strategy: str = ""
     predictor: str = ""
+    uploads: tuple[str, ...] = ()
 
 
 class Stored:
@@ -42,7 +43,8 @@ class Stored:
         return named_arrays(self._parts()[1])
 
     def to_bytes(self) -> bytes:
-        return codec.pack(json.dumps(asdict(self._parts()[0])), self.arrays)
+        header = self._parts()[0]
+        return codec.pack(json.dumps(asdict(header)), self.arrays, thin=bool(header.protocol.space.blocks))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -73,10 +75,12 @@ class Upload(Stored):
     protocol: UploadProtocol
     content: Summary | Totals  # Totals if it is masked or noisy.
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of everything but the site's name."""
-        return hashlib.sha256(replace(self, site="").to_bytes()).hexdigest()
+        return codec.checksum_of(repr((self.protocol, self.content.classes)), self.arrays)[
+            :FINGERPRINT_DIGITS
+        ]
 
     def _parts(self) -> tuple[Header, Summary | Totals]:
         return Header("upload", (self.site,), self.content.classes, self.protocol), self.content
@@ -91,6 +95,7 @@ class Model(Stored):
     predictor: str  # The rule's `model_format`.
     sites: tuple[str, ...]
     summary: Summary
+    uploads: tuple[str, ...] = ()  # The fingerprint of each site's upload. Format 1 has none.
 
     def with_extras(self, extras: dict[str, np.ndarray]) -> Self:
         return (
@@ -101,7 +106,13 @@ class Model(Stored):
 
     def _parts(self) -> tuple[Header, Summary]:
         header = Header(
-            "model", self.sites, self.summary.classes, self.protocol, self.strategy, self.predictor
+            "model",
+            self.sites,
+            self.summary.classes,
+            self.protocol,
+            self.strategy,
+            self.predictor,
+            self.uploads,
         )
         return header, self.summary
 
@@ -119,6 +130,10 @@ def decode(data: bytes) -> Upload | Model:
     try:
         return _build(_header_parser().validate_json(header), arrays)
     except (ValueError, KeyError):
+        if header.startswith('{"kind": "site model"'):
+            raise UploadError(
+                "it is a site model, which stays at its site and is only for `predict`"
+            ) from None
         raise UploadError("its header or arrays do not follow the format") from None
 
 
@@ -126,7 +141,8 @@ def named_arrays(content: Summary | Totals) -> dict[str, np.ndarray]:
     extras = {EXTRA + name: values for name, values in content.extras.items()}
     if isinstance(content, Totals):
         return {"totals": content.table, **extras}
-    return {"counts": content.counts, "prototypes": content.prototypes, **extras}
+    means = {} if content.means is None else {"means": content.means}
+    return {"counts": content.counts, "prototypes": content.prototypes, **means, **extras}
 
 
 def _build(header: Header, arrays: dict[str, np.ndarray]) -> Upload | Model:
@@ -135,12 +151,14 @@ def _build(header: Header, arrays: dict[str, np.ndarray]) -> Upload | Model:
     if header.kind == "upload" and "totals" in arrays:
         content = Totals(header.classes, arrays["totals"], extras)
     else:
-        content = Summary(header.classes, arrays["counts"], arrays["prototypes"], extras)
+        content = Summary(header.classes, arrays["counts"], arrays["prototypes"], extras, arrays.get("means"))
         check_summary(content, exact_counts=header.kind == "upload")
     if named_arrays(content).keys() != arrays.keys():
         raise ValueError("unexpected arrays")
     if header.kind == "model" and isinstance(content, Summary):
-        return Model(header.protocol, header.strategy, header.predictor, header.sites, content)
+        return Model(
+            header.protocol, header.strategy, header.predictor, header.sites, content, header.uploads
+        )
     (site,) = header.sites
     return Upload(site, header.protocol, content)
 

@@ -11,8 +11,8 @@ from flwr.app import ArrayRecord, Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 
 from umbel.errors import PolicyError, describe
-from umbel.exchange.labelling import label_nodes
 from umbel.exchange.site import Site
+from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
 from umbel.flower.messages import (
     arrays_of,
@@ -26,7 +26,7 @@ from umbel.flower.messages import (
     with_sealed,
 )
 from umbel.graph import FeatureSpace
-from umbel.readout.scores import Prediction
+from umbel.readout.prediction import Prediction
 from umbel.settings import Method
 from umbel.stopwatch import Stopwatch
 from umbel.strategies import Rule, find_rule
@@ -49,7 +49,7 @@ class Client(ABC):
         """The site, with its columns read as `like` names them."""
 
     @abstractmethod
-    def keep(self, model: Model, prediction: Prediction) -> None:
+    def keep(self, model: Model, prediction: Prediction, site_model: SiteModel | None) -> None:
         """Save what the site gained from the run."""
 
     @abstractmethod
@@ -98,8 +98,8 @@ class Client(ABC):
         rule, model = self.rule(), Model.from_bytes(from_arrays(arrays_of(self.message)))
         site = self.site(model.protocol.space)
         model = model.with_extras(rule.personal_arrays(self.read_memory()))
-        prediction = label_nodes(site.graph, model, rule, with_gain=not self.simulated)
-        self.keep(model, prediction)
+        prediction, site_model = site.label(model, rule)
+        self.keep(model, prediction, site_model)
         tally = site.tally(prediction, rule.method)
         return content(asdict(tally) if tally else {})
 

@@ -10,11 +10,12 @@ from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
 from umbel.exchange.privacy.policy import RunPolicy
 from umbel.exchange.site import Site
+from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
 from umbel.graph import FeatureSpace
 from umbel.keywords import SiteKeywords
-from umbel.readout.scores import Prediction
+from umbel.readout.prediction import Prediction
 from umbel.settings import Method
 
 
@@ -44,7 +45,7 @@ def site_app(
         def permit(self, method: Method) -> None:
             given.permit(method)
 
-        def keep(self, model: Model, prediction: Prediction) -> None:
+        def keep(self, model: Model, prediction: Prediction, site_model: SiteModel | None) -> None:
             if save:
                 save(self.context, prediction)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from umbel.graph.encoding import Words
 from umbel.graph.features import FeatureSpace, Matrix
 
 UNLABELLED = -1
@@ -37,6 +38,8 @@ class Graph:
     # Weak labels, such as an LLM's: (N, C) float32 over `classes`. A row sums to what it is worth
     # against a true label, which is 1 at most, and 0 for a node with none.
     verdicts: np.ndarray | None = None
+    words: Words | None = None  # Of a table's text columns.
+    date_order: str | None = None  # Of day and month in the table's dates, if it was given or showed.
     label_column: str = ""  # The table's column that the labels came from, if one did.
     files: tuple[Path, ...] = ()  # Those that it was read from, which no output may replace.
     unread: tuple[str, ...] = ()  # The other files of its folder.
@@ -65,7 +68,14 @@ class Graph:
             text=None if self.text is None else self.text[nodes],
             sites=None if self.sites is None else self.sites[nodes],
             verdicts=None if self.verdicts is None else self.verdicts[nodes],
+            words=self.words and self.words.at(nodes),
         )
+
+    def within(self, space: FeatureSpace) -> "Graph":
+        """The graph with only the columns of `space`, which its own must hold."""
+        if space == self.space:
+            return self
+        return replace(self, features=self.features[:, self.space.slots_of(space)], space=space, words=None)
 
     def __repr__(self) -> str:
         return (

@@ -4,7 +4,8 @@ Sparse products call SciPy's compiled loops directly. On a site's small matrices
 `.T` make take longer than the product. The loops also add into an array in place, and can fill any block of its rows.
 """
 
-from functools import reduce
+from functools import cache, reduce
+from importlib.util import find_spec
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,14 @@ from umbel.graph.threads import in_row_blocks, one_blas_thread
 
 # With so few columns and so many cells, a pass for each column is quicker: its sum stays in a register.
 FEW_COLUMNS, MANY_CELLS = 4, 50_000
+WORTH_COMPILING = (
+    30_000_000  # Multiplications. Below this, loading the compiled loop costs more than it saves.
+)
+
+
+@cache
+def _has_numba() -> bool:
+    return find_spec("numba") is not None  # It has no build for some platforms.
 
 
 def add_product(matrix: sparse.csr_array, dense: np.ndarray, out: np.ndarray, first_row: int = 0) -> None:
@@ -23,7 +32,11 @@ def add_product(matrix: sparse.csr_array, dense: np.ndarray, out: np.ndarray, fi
     if dense.shape != (matrix.shape[1], columns) or first_row + rows > matrix.shape[0]:  # The loops trust us.
         raise ValueError(f"{matrix.shape} @ {dense.shape} does not fit {out.shape}")
     parts = matrix.indptr[first_row:], matrix.indices, matrix.data
-    if columns == 1:
+    if len(matrix.data) * columns > WORTH_COMPILING and dense.dtype == np.float32 and _has_numba():
+        from umbel.graph import compiled
+
+        compiled.add_product(*parts, dense, out)
+    elif columns == 1:
         loops.csr_matvec(rows, len(dense), *parts, dense, out)
     else:
         loops.csr_matvecs(rows, len(dense), columns, *parts, dense, out)
@@ -47,12 +60,21 @@ def product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
                 lambda rows: np.matmul(matrix[rows], dense, out=out[rows]), matrix.shape, matrix.size
             )
         return out
-    if 1 < shape[1] <= FEW_COLUMNS and len(matrix.data) > MANY_CELLS:
+    if 1 < shape[1] <= FEW_COLUMNS and MANY_CELLS < len(matrix.data) < WORTH_COMPILING / shape[1]:
         return np.hstack([product(matrix, column[:, None]) for column in dense.T])
     dense, out = np.ascontiguousarray(dense), np.zeros(shape, dtype)
     in_row_blocks(
         lambda rows: add_product(matrix, dense, out[rows], rows.start), shape, len(matrix.data) * shape[1]
     )
+    return out
+
+
+def rows_times(matrix: Matrix, rows: slice, dense: np.ndarray) -> np.ndarray:
+    """matrix[rows] @ dense, with no copy of the rows."""
+    if isinstance(matrix, np.ndarray):
+        return matrix[rows] @ dense
+    out = np.zeros((min(rows.stop, matrix.shape[0]) - rows.start, dense.shape[1]), dense.dtype)
+    add_product(matrix, dense, out, rows.start)
     return out
 
 
@@ -65,6 +87,13 @@ def transposed_product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
     out = np.zeros((matrix.shape[1], dense.shape[1]), np.promote_types(matrix.dtype, dense.dtype))
     add_transposed_product(matrix, dense, out)
     return out
+
+
+def row_sums(matrix: sparse.csr_array) -> np.ndarray:
+    """(N, 1). An adjacency is mostly ones, which need only be counted."""
+    if matrix.data.min(initial=1) == 1 == matrix.data.max(initial=1):
+        return (matrix.indptr[1:] - matrix.indptr[:-1]).astype(np.float32)[:, None]
+    return product(matrix, np.ones((matrix.shape[1], 1), np.float32))
 
 
 def squared_lengths(matrix: Matrix) -> np.ndarray:

@@ -5,15 +5,11 @@ map, H = S X̂, so H W = S (X̂ W) and Yᵀ H = (Sᵀ Y)ᵀ X̂. Both sides need
 one per feature, and H is never built.
 """
 
-from functools import cached_property
-
 import numpy as np
 
-from umbel.graph.features import Matrix
 from umbel.graph.graph import Graph
-from umbel.graph.products import add_product, add_transposed_product, product, transposed_product
+from umbel.graph.products import add_product, add_transposed_product, product, row_sums
 from umbel.graph.threads import in_row_blocks
-from umbel.graph.unit_rows import UnitRows
 
 
 class Walk:
@@ -21,11 +17,7 @@ class Walk:
 
     def __init__(self, graph: Graph) -> None:
         self._adjacency = adjacency = graph.adjacency
-        self._symmetric = not graph.as_stored
-        if self._symmetric:
-            self.degree = (adjacency.indptr[1:] - adjacency.indptr[:-1]).astype(np.float32)[:, None]
-        else:  # Repeated edges count.
-            self.degree = product(adjacency, np.ones((graph.num_nodes, 1), np.float32))
+        self.degree = row_sums(adjacency)  # Weights and repeated edges count.
         self._share = 1 / (self.degree + 1)
 
     def smooth(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
@@ -46,39 +38,10 @@ class Walk:
             add_transposed_product(self._adjacency, sent, smoothed)
         return smoothed
 
-    def smooth_symmetric(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
-        """The same with D^-½ (A + I) D^-½ in place of P, which gives hubs less say over their neighbours."""
-        root = np.sqrt(self._share)
-        smoothed = self.smooth(values * root, alpha, hops)
-        smoothed /= root
-        return smoothed
-
-    def neighbourhood(self, values: np.ndarray) -> np.ndarray:
-        """The neighbours' mean, scaled up a little where it averages many and so is less noisy."""
-        total = product(self._adjacency, values)
-        total *= self.neighbourhood_weight
-        return total
-
-    def neighbourhood_rows(self, rows: UnitRows, nodes: np.ndarray) -> Matrix:
-        """These nodes' rows of neighbourhood(X̂), as a new matrix."""
-        links = (self._adjacency[nodes] * self.neighbourhood_weight[nodes] * rows.scale.T).tocsr()
-        return (
-            product(links, rows.features) if isinstance(rows.features, np.ndarray) else links @ rows.features
-        )
-
-    def neighbourhood_transposed(self, values: np.ndarray) -> np.ndarray:
-        backwards = product if self._symmetric else transposed_product  # The first can use several cores.
-        return backwards(self._adjacency, values * self.neighbourhood_weight)
-
-    @cached_property
-    def neighbourhood_weight(self) -> np.ndarray:
-        degree = np.maximum(self.degree, 1)
-        return degree**-0.75 / np.mean(degree**0.25)
-
     def neighbour_mean(self, values: np.ndarray) -> np.ndarray:
         """The mean over each node's neighbours, without the node itself; zero where it has none."""
         total = product(self._adjacency, values)
-        total /= np.maximum(self.degree, 1)
+        total /= np.where(self.degree > 0, self.degree, 1)
         return total
 
     def _step(self, current: np.ndarray, weight: np.ndarray, restart: float, start: np.ndarray) -> np.ndarray:

@@ -35,15 +35,3 @@ class UnitRows:
             return chosen * self.scale[nodes]
         data = chosen.data * np.repeat(self.scale[nodes, 0], np.diff(chosen.indptr))
         return sparse.csr_array((data, chosen.indices, chosen.indptr), shape=chosen.shape)
-
-    def column_statistics(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each column of X̂: its mean, its variance, and the share of its cells that are not zero."""
-        rows, (nodes, width) = self.rows(), self.features.shape
-        if isinstance(rows, np.ndarray):
-            filled, mean = np.count_nonzero(rows, axis=0) / nodes, rows.mean(axis=0)
-            rows -= mean
-            return mean, np.einsum("ij,ij->j", rows, rows) / nodes, filled
-        mean, squares, filled = (
-            np.bincount(rows.indices, cells, width) / nodes for cells in (rows.data, rows.data**2, None)
-        )
-        return mean, np.maximum(squares - mean**2, 0), filled

@@ -2,35 +2,36 @@
 
 import numpy as np
 
-from umbel.graph import UNLABELLED, Graph
+from umbel.graph import Graph
 from umbel.graph.propagation import Walk
 from umbel.graph.threads import one_blas_thread
 from umbel.graph.unit_rows import UnitRows
-from umbel.readout.adaptive import gain_over_alone
-from umbel.readout.own_labels import OwnLabels
-from umbel.readout.scores import Gain, Scores, spread
-from umbel.readout.separation import separation
+from umbel.readout.prototypes import SHARPNESS, SMOOTHED_SPREAD
+from umbel.readout.scores import Scores, spread
 from umbel.summary import Summary
+
+MOST_NODES = 5000
 
 
 def cosine_scores(model: Summary, graph: Graph, alpha: float, hops: int) -> Scores:
     """S (X̂ Gᵀ) for unit prototypes G. A row's length does not change its winner, so H is not needed."""
-    rows, walk = UnitRows(graph.features), Walk(graph)
-    scores = walk.smooth(rows.times(model.directions), alpha, hops)
+    scores = Walk(graph).smooth(UnitRows(graph.features).times(model.directions), alpha, hops)
+    step = -(-graph.num_nodes // MOST_NODES)
 
     @one_blas_thread()
     def sharpness() -> float:
-        return 0.8 * separation(model, rows) / spread(scores)
+        return SHARPNESS * _separation(model, UnitRows(graph.features[::step])) / spread(scores[::step])
 
-    def gain() -> Gain | None:
-        if np.count_nonzero(graph.labels != UNLABELLED) < 2:
-            return None
-        own, right = OwnLabels(model, graph, alpha, hops), []
-        known = np.isin(own.model.classes, model.classes)
-        for fold in own.folds():
-            held_out = walk.smooth(rows.times(fold.model.directions), alpha, hops)[own.nodes[fold.held_out]]
-            held_out[:, ~known | (fold.model.counts < 1)] = -np.inf
-            right.append(held_out.argmax(axis=1) == own.labels[fold.held_out])
-        return gain_over_alone(float(np.concatenate(right).mean()), graph, alpha, hops)
+    return Scores(model.classes, scores, sharpness)
 
-    return Scores(model.classes, scores, sharpness, gain)
+
+def _separation(model: Summary, rows: UnitRows) -> float:
+    """The mean distance from a class to the centre, in standard deviations of the nodes' scores."""
+    offsets = np.ascontiguousarray((model.prototypes - model.mean).T, np.float32)
+    squares = np.vecdot(offsets.T, offsets.T)
+    noise = (
+        (1 - model.shares) * SMOOTHED_SPREAD * (1 - model.mean @ model.mean) / np.maximum(model.counts, 1e-6)
+    )
+    apart = np.maximum(squares - noise, 0)
+    variance = rows.times(offsets).var(axis=0) + apart**2 * model.shares / 3  # A site may lack some classes.
+    return float(model.shares @ (apart / np.sqrt(variance + 1e-24)))

@@ -1,116 +1,113 @@
 """What a site's own labels say about its other nodes, with no help from the model."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
-from umbel.graph import Matrix
-from umbel.graph.products import transposed_product
-from umbel.readout.own_labels import Fold, OwnLabels
+from umbel.graph import UNLABELLED, Matrix
+from umbel.graph.features import as_dense
+from umbel.graph.products import product, transposed_product
+from umbel.readout.basis import Basis
+from umbel.readout.class_means import HOPS
+from umbel.readout.discriminant import Discriminant
+from umbel.readout.evidence import Evidence
+from umbel.readout.sample import Sample, filtered, restarts
 
-LARGEST_BATCH = 1024  # Labels in one solve. More are split into batches, whose solutions are averaged,
-MOST_BATCHES = 8  # up to this many.
-OWN_RIDGE, NEIGHBOUR_RIDGE = 1.0, 0.1  # As multiples of a row's mean squared length.
+# Each λ is a multiple of a row's mean squared length.
+OWN_RIDGE, NEIGHBOUR_RIDGE, TABLE_RIDGE = 1.0, 0.1, 5.0
+LARGEST_SOLVE = 1500  # Wide rows beyond this many are fitted in batches, whose solutions are averaged.
+FAR_VOTES = (0.85, 6)
 
 
-class KernelRidge:
-    """Ridge regression on some labelled rows, solved in the dual, so that a fold reuses the Gram matrix."""
+def table_regression(discriminant: Discriminant, classes: int) -> Evidence:
+    """Ridge regression on the discriminant's rows."""
+    sample, rows = discriminant.sample, discriminant.rows
+    targets = _targets(sample, classes)
+    held_out, weights = ridge(
+        rows[sample.labelled], np.zeros(rows.shape[1], np.float32), targets, TABLE_RIDGE
+    )
+    return discriminant.linear("own_regression", held_out, (rows @ weights)[sample.unlabelled], weights)
 
-    def __init__(self, rows: Matrix, strength: float) -> None:
-        self._rows = rows
-        gram = _dense(rows @ (_dense(rows) if rows.shape[0] * rows.shape[1] < 2**24 else rows).T).astype(
-            float
+
+def wide_regressions(sample: Sample, basis: Basis, classes: int) -> list[Evidence]:
+    """One on a node's own features, and one on its neighbours', which can reveal a class without sharing it."""
+    targets, found = _targets(sample, classes), []
+    evenly = np.zeros((len(sample.nodes), 1), np.float32)
+    evenly[sample.crowd] = 1
+    kinds = (("own_features", OWN_RIDGE), ("neighbours_features", NEIGHBOUR_RIDGE))
+    for hop, (kind, strength) in enumerate(kinds[: 1 + bool(sample.depth)]):
+        mean = sample.apply_transposed(evenly / evenly.sum(), HOPS[hop])[:, 0]
+        held_out, weights = ridge(sample.rows(hop, sample.labelled), mean, targets, strength)
+        bias = -mean @ weights
+        unlabelled = sample.apply(weights, HOPS[hop])[sample.unlabelled] + bias
+        found.append(Evidence(kind, held_out, unlabelled, [(HOPS[hop], basis.matrix @ weights)], bias))
+    return found
+
+
+def votes(sample: Sample, labels: np.ndarray, classes: int) -> list[Evidence]:
+    """The labels among a node's neighbours, two hops away, and further out, less the site's usual shares."""
+    if not sample.depth:
+        return []
+    (nodes,) = (labels != UNLABELLED).nonzero()
+    fold = np.zeros(len(labels), np.int32)  # From 1, and 0 for a label that is never held out.
+    fold[sample.nodes[sample.labelled]] = sample.fold + 1
+    places = nodes.astype(np.int32), fold[nodes] * classes + labels[nodes]
+    members = sparse.csr_array(
+        (np.ones(len(nodes), np.float32), places), (len(labels), (1 + sample.folds) * classes)
+    )
+    far = sample.within_reach(restarts(*FAR_VOTES))[1:]
+    shares = (sample.label_counts / len(nodes)).astype(np.float32)
+    held_out, unlabelled = list[np.ndarray](), list[np.ndarray]()
+    for reached in sample.spread(members, len(far)):
+        by_fold = reached.reshape(len(reached), -1, classes)
+        total = by_fold.sum(axis=1)
+        for found, counts in (
+            (held_out, total[sample.labelled] - sample.held_out(by_fold)),
+            (unlabelled, total[sample.unlabelled]),
+        ):
+            found.append(counts - counts.sum(axis=1, keepdims=True) * shares)
+    kinds = {"votes_1": [1.0], "votes_2": [0.0, 1.0], **({"votes_far": far} if len(far) > 2 else {})}
+    evidence = []
+    for kind, filter in kinds.items():
+        scores = filtered(held_out, filter), filtered(unlabelled, filter)
+        scale = 1 / max(float(np.sqrt(np.mean(np.vstack(scores) ** 2))), 1e-3)
+        evidence.append(
+            Evidence(kind, scale * scores[0], scale * scores[1], votes=[0, *(scale * w for w in filter)])
         )
-        self._mean = (np.ones(len(gram), np.float32) @ rows) / len(gram)
-        gram -= gram.mean(axis=0)
-        gram -= gram.mean(axis=1, keepdims=True)
-        self._gram = gram + (strength * gram.trace() / len(gram) + 1e-5) * np.eye(len(gram))
-
-    def fit(self, kept: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weights (F, C) and the intercept (C,), from the rows that `kept` marks."""
-        dual, mean = np.zeros_like(targets), targets[kept].sum(axis=0) / max(kept.sum(), 1)
-        dual[kept] = np.linalg.solve(self._gram[np.ix_(kept, kept)], targets[kept] - mean)
-        weights = transposed_product(self._rows, dual) - np.outer(self._mean, dual.sum(axis=0))
-        return weights, mean - self._mean @ weights
+    return evidence
 
 
-class PrimalRidge:
-    """The same solution from an F × F system, for rows that outnumber their columns."""
-
-    def __init__(self, rows: Matrix, strength: float) -> None:
-        self._rows = _dense(rows).astype(float)
-        self._mean = self._rows.mean(axis=0)
-        self._rows -= self._mean
-        scatter = self._rows.T @ self._rows
-        self._scatter = scatter + (strength * scatter.trace() / len(self._rows) + 1e-5) * np.eye(len(scatter))
-
-    def fit(self, kept: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean, out = targets[kept].sum(axis=0) / max(kept.sum(), 1), self._rows[~kept]
-        weights = np.linalg.solve(self._scatter - out.T @ out, self._rows[kept].T @ (targets[kept] - mean))
-        return weights.astype(np.float32), (mean - self._mean @ weights).astype(np.float32)
-
-
-def ridge_on(rows: Matrix, strength: float) -> KernelRidge | PrimalRidge:
-    return (PrimalRidge if rows.shape[1] < rows.shape[0] else KernelRidge)(rows, strength)
-
-
-class LocalEvidence:
-    """Scores from the labels that a fold keeps. Each is (N, C), or (1, C) if all nodes share it."""
-
-    def __init__(self, own: OwnLabels, weights: np.ndarray) -> None:
-        """`weights` (F, 1) scale the feature columns."""
-        self._own, self._weights = own, weights
-        batches = -(-len(own.nodes) // LARGEST_BATCH)
-        self._batches = [
-            np.arange(first, len(own.nodes), batches) for first in range(min(batches, MOST_BATCHES))
-        ]
-        self._on_features, self._on_neighbours = [], []
-        for nodes in (own.nodes[batch] for batch in self._batches):
-            around = own.walk.neighbourhood_rows(own.rows, nodes)
-            self._on_features.append(ridge_on(_scaled(own.rows.rows(nodes), weights), OWN_RIDGE))
-            self._on_neighbours.append(ridge_on(_scaled(around, weights), NEIGHBOUR_RIDGE))
-
-    def class_shares(self, fold: Fold) -> np.ndarray:
-        counts = np.bincount(self._own.labels[fold.kept], minlength=len(fold.model.classes))
-        return np.log(counts + 2 * self._own.model.shares + 0.1, dtype=np.float32)[None]
-
-    def own_features(self, fold: Fold) -> np.ndarray:
-        weights, intercept = self._fit(self._on_features, fold)
-        return self._own.rows.times(weights) + intercept
-
-    def neighbours_features(self, fold: Fold) -> np.ndarray:
-        """Neighbours can reveal a node's class without sharing it, so this serves heterophily too."""
-        weights, intercept = self._fit(self._on_neighbours, fold)
-        return self._own.walk.neighbourhood(self._own.rows.times(weights)) + intercept
-
-    def labels_nearby(self, fold: Fold) -> np.ndarray:
-        return _shares(self._own.walk.smooth(self._own.one_hot(fold.kept), 0.9, 6), doubt=0.02)
-
-    def labels_two_hops_away(self, fold: Fold) -> np.ndarray:
-        """Nodes with a neighbour in common are often alike, even where neighbours are not."""
-        walk = self._own.walk
-        return _shares(
-            walk.degree * walk.neighbour_mean(walk.neighbour_mean(self._own.one_hot(fold.kept))), doubt=1
-        )
-
-    def _fit(self, ridges: list[KernelRidge | PrimalRidge], fold: Fold) -> tuple[np.ndarray, np.ndarray]:
-        one_hot = np.eye(len(fold.model.classes), dtype=np.float32)
-        fits = [
-            ridge.fit(~np.isin(batch, fold.held_out), one_hot[self._own.labels[batch]])
-            for ridge, batch in zip(ridges, self._batches, strict=True)
-        ]
-        weights, intercept = (np.add.reduce(parts) / len(fits) for parts in zip(*fits, strict=True))
-        return self._weights * weights, intercept
+def ridge(
+    rows: Matrix, mean: np.ndarray, targets: np.ndarray, strength: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Leave-one-out predictions, and the weights, of a ridge regression on `rows` less their `mean`."""
+    nodes, width = rows.shape
+    if width <= min(nodes, LARGEST_SOLVE):
+        centred = as_dense(rows) - mean
+        solved = _inverse(centred.T @ centred, strength / nodes) @ centred.T
+        leverage, weights = np.einsum("ij,ji->i", centred, solved)[:, None], solved @ targets
+        return (centred @ weights - leverage * targets) / (1 - leverage), weights
+    batches = -(-nodes // LARGEST_SOLVE)
+    held_out, weights = np.zeros_like(targets), np.zeros((width, targets.shape[1]), np.float32)
+    for first in range(batches):
+        batch, aims = (rows[first::batches], targets[first::batches]) if batches > 1 else (rows, targets)
+        dense = as_dense(batch) if len(aims) * width < 2**24 else batch
+        along = product(batch, mean[:, None])
+        inverse = _inverse(as_dense(batch @ dense.T) - along - along.T + mean @ mean, strength / len(aims))
+        dual = inverse @ aims
+        fitted = transposed_product(batch, dual) - np.outer(mean, dual.sum(axis=0))
+        scores = product(rows, fitted) - mean @ fitted if batches > 1 else np.empty_like(targets)
+        scores[first::batches] = aims - dual / inverse.diagonal()[:, None]
+        held_out += scores / batches
+        weights += fitted / batches
+    return held_out, weights
 
 
-def _dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+def _inverse(gram: np.ndarray, share_of_trace: float) -> np.ndarray:
+    gram = gram.astype(float)
+    gram[np.diag_indices_from(gram)] += share_of_trace * abs(gram.trace()) + 1e-5
+    return linalg.inv(gram, overwrite_a=True, check_finite=False).astype(np.float32)
 
 
-def _scaled(rows: Matrix, weights: np.ndarray) -> Matrix:
-    scaled = rows * weights.T
-    return scaled.tocsr() if sparse.issparse(scaled) else scaled
-
-
-def _shares(votes: np.ndarray, doubt: float) -> np.ndarray:
-    votes /= votes.sum(axis=1, keepdims=True) + doubt
-    return votes
+def _targets(sample: Sample, classes: int) -> np.ndarray:
+    one_hot = (sample.labels[:, None] == np.arange(classes)).astype(np.float32)
+    return one_hot - one_hot.mean(axis=0)

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from umbel.exchange.site import Site
+from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
 from umbel.graph import FeatureSpace
-from umbel.readout.scores import Prediction
+from umbel.readout.prediction import Prediction
 from umbel.settings import Method
 from umbel.simulation import staging
 from umbel.strategies.base import Arrays
@@ -25,7 +26,7 @@ class SimulatedClient(Client):
     def permit(self, method: Method) -> None:
         """A simulated site agrees to everything."""
 
-    def keep(self, model: Model, prediction: Prediction) -> None:
+    def keep(self, model: Model, prediction: Prediction, site_model: SiteModel | None) -> None:
         staging.save_prediction(self.part, prediction)
 
     def read_memory(self) -> Arrays:

@@ -49,4 +49,4 @@ def erase_features(graph: Graph, share: float, rng: np.random.Generator) -> Grap
     features = graph.features.copy()
     cells = features if isinstance(features, np.ndarray) else features.data
     cells[rng.random(cells.shape, np.float32) < share] = 0
-    return replace(graph, features=features)
+    return replace(graph, features=features, words=None)

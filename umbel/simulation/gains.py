@@ -11,7 +11,7 @@ import numpy as np
 
 from umbel.graph import Graph, Split
 from umbel.readout.metrics import accuracy
-from umbel.simulation.ranking import placements
+from umbel.readout.ranking import paired_accuracies, paired_aucs
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.scoring import Labelling, held_out, rare_class
 
@@ -53,12 +53,12 @@ def gain(
     sizes = np.array([len(nodes) for nodes in groups])
     if rare is None:
         nodes = np.concatenate(groups)
-        ours, theirs, variance = _accuracies(
+        ours, theirs, variance = paired_accuracies(
             *(graph.labels[nodes] == s.winners[nodes] for s in (federated, alone))
         )
     else:
         figures = [
-            _aucs(
+            paired_aucs(
                 graph.labels[nodes] == rare, *(side.probability(rare, nodes) for side in (federated, alone))
             )
             for nodes in groups
@@ -74,20 +74,3 @@ def gain(
         "high": min(ours - theirs + margin, 1.0),
         "test_nodes": int(sizes.sum()),
     }
-
-
-def _accuracies(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float, float]:
-    """Both accuracies, and the variance of their difference."""
-    return float(ours.mean()), float(theirs.mean()), _variance_of_mean(ours.astype(float) - theirs)
-
-
-def _aucs(positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float, float]:
-    """Both AUCs, and the variance of their difference by DeLong's method."""
-    first, second = placements(positive, ours), placements(positive, theirs)
-    variance = sum(_variance_of_mean(one - other) for one, other in zip(first, second, strict=True))
-    return float(first[0].mean()), float(second[0].mean()), variance
-
-
-def _variance_of_mean(differences: np.ndarray) -> float:
-    """Half a node's worth of each extreme is added (Agresti and Min 2005), or a few like nodes would look certain."""
-    return float((np.sum((differences - differences.mean()) ** 2) + 1) / len(differences) ** 2)

@@ -6,13 +6,12 @@ from functools import cache
 from typing import Any
 
 from umbel.errors import describe
-from umbel.exchange.labelling import label_nodes
 from umbel.exchange.result import Result
 from umbel.exchange.rounds import Rounds
 from umbel.exchange.server import Server
 from umbel.exchange.upload import Model
 from umbel.graph import Graph
-from umbel.readout.scores import Prediction
+from umbel.readout.prediction import Prediction
 from umbel.simulation.scenario import Scenario
 from umbel.strategies import find_rule
 from umbel.strategies.base import Arrays
@@ -42,7 +41,12 @@ def run_locally(scenario: Scenario) -> tuple[Result, dict[str, Prediction]]:
     for site in scenario.sites():
         server.download_bytes += len(data)
         own = model.with_extras(rule.personal_arrays(memories[site.name]))
-        predictions[site.name] = label_nodes(site.graph, own, rule)
+        with server.stopwatch("sites"):
+            labelled, _ = site.label(own, rule)
+        # Without its logits and its fit, which would keep every site's arrays alive.
+        predictions[site.name] = Prediction(
+            labelled.ids, labelled.classes, labelled.winners, labelled.confidence
+        )
         if tally := site.tally(predictions[site.name], rule.method):
             tallies.append(tally)
     return server.result(model, tallies), predictions

@@ -9,7 +9,7 @@ from umbel.exchange.result import Result
 from umbel.flower.launch import submit, write_app
 from umbel.flower.superlink import CONNECTION, private_superlink
 from umbel.graph.threads import CORES
-from umbel.readout.scores import Prediction
+from umbel.readout.prediction import Prediction
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.staging import gather_predictions, stage
 

@@ -12,6 +12,7 @@ import numpy as np
 from umbel.datasets.partitions import METHODS, partition
 from umbel.datasets.splits import TRAIN_SHARE, with_split
 from umbel.errors import DataError, SettingsError
+from umbel.exchange.outbox import Outbox
 from umbel.exchange.privacy.census import Census
 from umbel.exchange.privacy.policy import Policy
 from umbel.exchange.site import Site
@@ -36,6 +37,7 @@ class Scenario:
     settings: Settings
     graph: Graph  # The whole graph, with its split.
     parts: Mapping[str, np.ndarray]  # The positions of each site's nodes.
+    _outbox: Outbox = field(default_factory=Outbox)
     _subgraphs: dict[str, Graph] = field(default_factory=dict)
 
     @classmethod
@@ -80,7 +82,14 @@ class Scenario:
         for number, name in enumerate(self.parts):
             lies = name in self.attackers
             attack = Attack(settings.attack, self.graph.classes, settings.seed + number) if lies else None
-            yield Site(name, self._subgraph(name, number), policy, self._keys.get(name), tamper=attack)
+            yield Site(
+                name,
+                self._subgraph(name, number),
+                policy,
+                self._keys.get(name),
+                tamper=attack,
+                outbox=self._outbox,
+            )
 
     def withheld(self, rule: Rule) -> dict[str, dict[str, int]]:
         """For each class that any site keeps out of its upload: how many labels, at how many sites."""

@@ -9,8 +9,8 @@ import numpy as np
 from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import match_classes
 from umbel.readout.metrics import accuracy, calibration_error, macro_f1
-from umbel.readout.scores import Prediction
-from umbel.simulation.ranking import auc, average_precision
+from umbel.readout.prediction import Prediction
+from umbel.readout.ranking import auc, average_precision
 from umbel.simulation.scenario import Scenario
 
 NO_PREDICTION = -1

@@ -9,6 +9,7 @@ import numpy as np
 
 from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
+from umbel.exchange.labelling import adapt_site
 from umbel.exchange.result import MODEL_FILE, PREDICTIONS_FILE, RESULT_FILE, Result
 from umbel.exchange.upload import Model
 from umbel.files import check_output, check_writable
@@ -16,7 +17,7 @@ from umbel.graph import UNLABELLED, Graph
 from umbel.keywords import SimulateKeywords
 from umbel.plugins import require_importable
 from umbel.provenance import data_hash, versions
-from umbel.readout.scores import Prediction
+from umbel.readout.prediction import Prediction
 from umbel.reporting.render import REPORT_FILE, report
 from umbel.settings import Method, Settings
 from umbel.simulation.gains import site_gains
@@ -119,8 +120,10 @@ def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) ->
     graph, rule = scenario.graph, find_rule(scenario.settings.method)
     if not rule.has_global_model:
         return None
-    unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED))
+    unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED), verdicts=None)
     with stopwatch("readout"):
+        if rule.adapts:
+            return Labelling.whole(graph, adapt_site(unlabelled, model, rule).predict(unlabelled))
         scores = rule.predict(model.summary, unlabelled)
         scores.winners  # noqa: B018  (Picking them is part of the readout.)
     return Labelling.whole(graph, Prediction.of(graph.ids, scores))

@@ -10,11 +10,13 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
+from umbel.exchange.outbox import Outbox
 from umbel.exchange.privacy.keys import Keys
 from umbel.exchange.site import Site
 from umbel.files import write_json
 from umbel.graph import FeatureSpace, Graph, Matrix
-from umbel.readout.scores import Prediction
+from umbel.graph.encoding import Words
+from umbel.readout.prediction import Prediction
 from umbel.settings import Method
 from umbel.simulation.faults import Attack
 from umbel.simulation.scenario import Scenario, simulated_policy
@@ -29,7 +31,12 @@ def stage(scenario: Scenario, folder: Path) -> None:
     for number, site in enumerate(scenario.sites()):
         graph, parts[site.name] = site.graph, str(_part(folder, number))
         arrays = {"labels": graph.labels, "split": graph.split}
-        for name, matrix in ("features", graph.features), ("adjacency", graph.adjacency):
+        matrices = {"features": graph.features, "adjacency": graph.adjacency}
+        if graph.verdicts is not None:
+            arrays["verdicts"] = graph.verdicts
+        if words := graph.words:
+            matrices["words"], arrays["slots"], arrays["signs"] = words.counts, words.slots, words.signs
+        for name, matrix in matrices.items():
             arrays |= (
                 {name: matrix}
                 if isinstance(matrix, np.ndarray)
@@ -65,6 +72,9 @@ def load_site(part: Path) -> Site:
             return arrays[name]
         return sparse.csr_array(tuple(arrays[name + key] for key in CSR), shape=(nodes, width))
 
+    words = None
+    if (slots := arrays.get("slots")) is not None:
+        words = Words(matrix("words", len(slots)), slots, arrays["signs"], np.full(len(slots), "", object))
     graph = Graph(
         matrix("features", space.width),
         matrix("adjacency", nodes),
@@ -74,9 +84,18 @@ def load_site(part: Path) -> Site:
         np.arange(nodes),
         space,
         as_stored=facts["as_stored"],
+        verdicts=arrays.get("verdicts"),
+        words=words,
     )
     keys, attack = facts["keys"] and Keys(**facts["keys"]), facts["attack"] and Attack(**facts["attack"])
-    return Site(facts["site"], graph, simulated_policy(facts["min_class_count"]), keys, tamper=attack)
+    return Site(
+        facts["site"],
+        graph,
+        simulated_policy(facts["min_class_count"]),
+        keys,
+        tamper=attack,
+        outbox=Outbox(part.with_suffix(".sent")),
+    )
 
 
 def save_prediction(part: Path, prediction: Prediction) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from umbel.baselines.learners import Learner, OwnReadout
 from umbel.graph import UNLABELLED, Graph, Split
-from umbel.readout.scores import Prediction, Scores
+from umbel.readout.prediction import Prediction
+from umbel.readout.scores import Scores
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.scoring import Labelling
 

@@ -9,7 +9,7 @@ import numpy as np
 from umbel.errors import PolicyError, SettingsError, UploadError
 from umbel.graph import Graph
 from umbel.graph.classes import class_key
-from umbel.readout.adaptive import adaptive_scores
+from umbel.readout.adaptation import Adaptation, Peers
 from umbel.readout.cosine import cosine_scores
 from umbel.readout.scores import Scores
 from umbel.settings import Method, Settings
@@ -45,7 +45,10 @@ class Rule:
     additive = False  # Whether the server needs only the sum of the sites' `terms`.
     one_shot = True  # Whether the upload is all that a site sends.
     has_global_model = True  # If not, only a site's own memory can label nodes.
-    under_noise = ""  # The strategy that runs under --epsilon, if any can. It is not inherited.
+    under_noise = ""  # The strategy that runs under --epsilon, if any can. It is not inherited,
+    uses_means = False  # nor is whether a table's upload also has `Summary.means`, which the server adds up,
+    reversible = False  # nor whether a site can take exactly what it sent out of the model.
+    adaptable = True  # Whether `predict` is `adapt`'s scores. A class that overrides it must say so anew.
 
     # How files name what `summarize` and `terms` compute, and the `predict` that a model needs.
     # A class that overrides one of those steps gives it its own name, unless it declares another.
@@ -54,7 +57,11 @@ class Rule:
     model_format = ""
 
     def __init_subclass__(cls) -> None:
-        cls.under_noise = vars(cls).get("under_noise", "")
+        for attribute in "under_noise", "uses_means", "reversible":
+            setattr(cls, attribute, vars(cls).get(attribute, getattr(Rule, attribute)))
+        cls.adaptable = vars(next(kind for kind in cls.__mro__ if "predict" in vars(kind))).get(
+            "adaptable", False
+        )
         formats = {"summarize": "summary_format", "terms": "terms_format", "predict": "model_format"}
         for step, attribute in formats.items():
             author = next(ancestor for ancestor in cls.__mro__ if step in vars(ancestor))
@@ -62,6 +69,11 @@ class Rule:
 
     def __init__(self, method: Method) -> None:
         self.method = method
+
+    @property
+    def adapts(self) -> bool:
+        """Whether a site fits a model of its own."""
+        return self.adaptable and self.method.readout == "adaptive"
 
     @property
     def variant(self) -> str:
@@ -124,14 +136,23 @@ class Rule:
 
     def predict(self, model: Summary, site: Graph) -> Scores:
         """Score every node. `site` keeps its training labels, which never leave it."""
-        if model.prototypes.shape[1] != site.space.width:
+        if self.method.readout == "cosine":
+            self._check_width(model, site.space.width)
+            return cosine_scores(model, site, self.method.alpha, self.method.hops)
+        scorer = self.adapt(Peers(model, may_include_own=True), site).scorer
+        return Scores(scorer.classes, scorer.logits(site))
+
+    def adapt(self, peers: Peers, site: Graph) -> Adaptation:
+        """Fit the site's own model."""
+        self._check_width(peers.summary, (peers.space or site.space).width)
+        return Adaptation(peers, site, (self.method.alpha, self.method.upload_hops))
+
+    def _check_width(self, model: Summary, width: int) -> None:
+        if model.prototypes.shape[1] != width:
             raise SettingsError(
                 f"'{self.method.strategy}' made prototypes of {model.prototypes.shape[1]} columns for "
-                f"{site.space.width} features, so it needs a `predict` of its own."
+                f"{width} features, so it needs a `predict` of its own."
             )
-        if self.method.readout == "cosine":
-            return cosine_scores(model, site, self.method.alpha, self.method.hops)
-        return adaptive_scores(model, site, self.method.alpha, self.method.hops)
 
     def refine(self, model: Summary, federation: Federation) -> Summary:
         """On the server: any rounds that come between `aggregate` and `predict`."""

@@ -10,6 +10,7 @@ from umbel.summary import Summary
 
 class Pooled(AdditiveRule):
     name = "pooled"
+    uses_means = reversible = True
     under_noise = "pooled"
 
     def terms(self, summary: Summary) -> np.ndarray:

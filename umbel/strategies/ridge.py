@@ -11,11 +11,14 @@ from dataclasses import replace
 import numpy as np
 
 from umbel.errors import UploadError
-from umbel.graph import UNLABELLED, Graph
+from umbel.graph import Graph
 from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
-from umbel.readout.linear import nystrom, probes
-from umbel.readout.scores import Scores, spread, standardized
+from umbel.readout.adaptation import Adaptation, Peers
+from umbel.readout.class_means import HOPS
+from umbel.readout.scores import Scores
+from umbel.site_effects import EFFECTS
+from umbel.sketching import nystrom, probes
 from umbel.strategies.base import LONGEST_PROTOTYPE, check_prototypes
 from umbel.strategies.pooled import Pooled
 from umbel.summary import Summary, held_classes
@@ -25,6 +28,10 @@ MOST_COLUMNS = 384
 MOST_ENTRIES = 1_400_000  # 5.6 MB of float32, or 11.2 MB under masks.
 STRENGTH = 1.0  # λ, as a multiple of a row's mean squared length.
 LONGEST_ROW = np.hypot(1, NEIGHBOUR_WEIGHT)
+MOST_TRUST, OWN_LABELS = (
+    0.5,
+    0.7,
+)  # The second is a factor for a site that has regressed on its labels already.
 HALF_TRUST_AT = 400  # Labels. With fewer, prototypes and unlabelled nodes do better than a regression.
 SHARPNESS = 6.0  # From fitted one-hot targets to rough log-odds.
 
@@ -33,8 +40,10 @@ class Ridge(Pooled):
     """A class's row in the upload is its prototype, followed by its mean regression row."""
 
     name = "ridge"
+    uses_means = adaptable = True
 
     def summarize(self, site: Graph) -> Summary:
+        site = replace(site, verdicts=None)  # A regression needs true labels.
         summary = super().summarize(site)
         means, moments, trace = site_moments(site)
         extras = {"moments": moments, "trace": np.array([trace])}
@@ -58,20 +67,24 @@ class Ridge(Pooled):
         return Summary(classes, pooled.counts, prototypes, {"weights": weights})  # The moments stay here.
 
     def predict(self, model: Summary, site: Graph) -> Scores:
-        """The regression, blended into the adaptive readout; with `cosine`, which adapts nothing, by itself."""
+        """With `cosine`, which adapts nothing, the regression by itself."""
+        if self.adapts:
+            return super().predict(model, site)
         weights = model.extras["weights"]
         fitted = apply_rows(UnitRows(site.features), Walk(site), weights[:-1]) + weights[-1]
-        if self.method.readout == "cosine":
-            return Scores(model.classes, fitted, lambda: SHARPNESS)
-        usual = super().predict(model, site)
-        trust = 0.5 * model.counts.sum() / (model.counts.sum() + HALF_TRUST_AT)
-        trust *= 1 if (site.labels == UNLABELLED).all() else 0.7  # Own labels have been regressed on already.
-        # The regression has no opinion on a class that only this site holds.
-        logits, known = usual.logits.copy(), np.isin(usual.classes, model.classes)
-        centre = logits[:, known].mean(axis=1, keepdims=True)
-        fitted = centre + spread(logits[:, known]) * standardized(fitted)
-        logits[:, known] += trust * (fitted - logits[:, known])
-        return replace(usual, logits=logits)
+        return Scores(model.classes, fitted, lambda: SHARPNESS)
+
+    def adapt(self, peers: Peers, site: Graph) -> Adaptation:
+        """The regression has seen the site's labels, so they cannot weigh it. It gets a fixed share of the logits."""
+        adaptation, model = super().adapt(peers, site), peers.summary
+        if EFFECTS in model.extras:
+            return adaptation
+        own, around = np.split(model.extras["weights"][:-1], 2)
+        labels = model.counts.sum() + (0 if peers.may_include_own else len(adaptation.sample.labels))
+        trust = MOST_TRUST * labels / (labels + HALF_TRUST_AT)
+        terms = [(HOPS[0], own), (HOPS[1], NEIGHBOUR_WEIGHT * around)]
+        adaptation.blend(model.classes, terms, trust * (OWN_LABELS if adaptation.sample.folds else 1))
+        return adaptation
 
 
 def probe_for(width: int) -> np.ndarray:

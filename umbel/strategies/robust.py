@@ -7,7 +7,6 @@ from statistics import median_low
 import numpy as np
 from pydantic import PositiveFloat
 
-from umbel.readout.receipts import RECEIPTS, as_filter, receipts
 from umbel.strategies.base import Rule
 from umbel.strategies.screening import OUTSIZED, suspects
 from umbel.strategies.spear import shrinkage_terms, shrunk_prototypes
@@ -36,9 +35,7 @@ class Robust(Rule):
         for summary in trusted:
             counts = summary.counts * self._cut(summary.counts.sum(), usual)
             capped.append(replace(summary, counts=counts * self._cut(counts, usual_in_a_class)))
-        # A site that was dropped must not find its receipt, or it would not add its own labels.
-        counters = sum(receipts(summary, summary.prototypes.shape[1]) for summary in trusted)
-        return replace(super().aggregate(capped), extras={RECEIPTS: as_filter(np.asarray(counters))})
+        return super().aggregate(capped)
 
     def _cut(self, counts: np.ndarray, median: float) -> np.ndarray:
         """The factor that brings a count down to the cap, plus chance. An outsized one gets half the median."""

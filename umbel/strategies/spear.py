@@ -23,6 +23,7 @@ STEP = 0.25  # Under masks nλ is rounded to this, as an exact L would give ever
 
 class SpearRule(AdditiveRule):
     name = "spear"
+    uses_means = reversible = True
     terms_format = "Shrinkage"
     # Shrinkage is not linear in a site's data, so noise goes on the sums that it would shrink.
     under_noise = "pooled"

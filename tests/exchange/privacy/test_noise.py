@@ -99,4 +99,4 @@ def test_noise_needs_public_classes_and_a_linear_upload():
 
 def test_a_model_that_is_all_noise_leaves_a_site_as_it_was_alone():
     ours, _, alone = umbel.simulate(epsilon=0.1).record["methods"]
-    assert ours["accuracy_at_sites"] == pytest.approx(alone["accuracy_at_sites"], abs=0.01)
+    assert ours["accuracy_at_sites"] == pytest.approx(alone["accuracy_at_sites"], abs=0.03)

@@ -12,8 +12,9 @@ from scipy import sparse
 from umbel.datasets.arrays import checked_weights
 from umbel.datasets.classes import with_agreed_classes
 from umbel.datasets.options import DataOptions
+from umbel.datasets.structure import structure_features
 from umbel.datasets.tabular.beside import features_beside
-from umbel.datasets.tabular.columns import column_features, structure_features, text_columns
+from umbel.datasets.tabular.columns import Encoded, column_features, text_columns
 from umbel.datasets.tabular.edges import Edges, add_ends, end_columns, read_edges
 from umbel.datasets.tabular.formats import from_rows
 from umbel.datasets.tabular.headers import CLASSES, NEVER_FEATURES, column_name, fold
@@ -66,9 +67,10 @@ def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpac
         log.warning(
             "%s has no column of classes. If it should, name one with --label. %s", nodes.origin, columns
         )
-    features, space = found or structure_features(adjacency)
+    features, space, words, date_order = found or Encoded(*structure_features(adjacency, like))
     graph = Graph(features, adjacency, labels, classes, split, ids, space, parts.name, text, sites)
-    return with_agreed_classes(replace(graph, label_column=label_column), options, renamed)
+    graph = replace(graph, label_column=label_column, words=words, date_order=date_order)
+    return with_agreed_classes(graph, options, renamed)
 
 
 def _rename_columns(parts: Parts, options: DataOptions) -> tuple[DataOptions, set[str]]:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from umbel.datasets.arrays import MOST_FEATURES, checked_features
 from umbel.datasets.options import DataOptions
-from umbel.datasets.tabular.columns import column_features
+from umbel.datasets.tabular.columns import Encoded, column_features
 from umbel.datasets.tabular.formats import from_attributes, from_rows, read_table
 from umbel.datasets.tabular.headers import column_name
 from umbel.datasets.tabular.ids import UNKNOWN, Index, id_column
@@ -21,7 +21,7 @@ from umbel.datasets.tabular.table import Database, Table
 from umbel.datasets.tabular.text import suffix
 from umbel.datasets.tabular.vectors import with_vectors_like
 from umbel.errors import DataError
-from umbel.graph import FeatureSpace, Matrix
+from umbel.graph import FeatureSpace
 
 MATRICES = (".npy", ".npz", ".mtx", ".json")
 FEATURE_NUMBER = re.compile(r"(feat(ure)?|word|col(umn)?|attr(ibute)?)[ _]?(id|index|idx)?")
@@ -48,7 +48,7 @@ def read_features(db: Database, path: Path, key: str | None) -> Any:
 
 def features_beside(
     given: Any, index: Index, options: DataOptions, like: FeatureSpace | None, *, ordered: bool
-) -> tuple[Matrix, FeatureSpace]:
+) -> Encoded:
     """Match the features to the nodes by id where they have one, and otherwise by order, if nodes are `ordered`."""
     nodes, key = index.table, None
     if isinstance(given, Table):
@@ -67,7 +67,7 @@ def features_beside(
         )
     if not isinstance(given, Table):
         features = checked_features(given, nodes.origin)
-        return features, FeatureSpace(features.shape[1])
+        return Encoded(features, FeatureSpace(features.shape[1]))
     if not key:
         return _table_features(given, key, options, like)
     Index(given, key)  # Refuses repeated ids.
@@ -76,13 +76,12 @@ def features_beside(
     position[rows[rows != UNKNOWN]] = np.flatnonzero(rows != UNKNOWN)
     if position[row := int(position.argmin())] == UNKNOWN:
         raise DataError(f"{nodes.place(row)}: this node has no row in {given.origin}. Give it one.")
-    features, space = _table_features(given, key, options, like)
-    return features[position], space
+    return _table_features(given, key, options, like).at(position)
 
 
 def _table_features(
     table: Table, key: str | None, options: DataOptions, like: FeatureSpace | None
-) -> tuple[Matrix, FeatureSpace]:
+) -> Encoded:
     if table.has_header:
         roles = {key or "", column_name(options.label or "")}
         table = with_vectors_like(table, dict(like.columns)) if like else table
@@ -90,7 +89,7 @@ def _table_features(
     elif names := [name for name in table.columns if name != key]:
         numbers = read_numbers(table, names, options.decimal, required=True)
         matrix = np.nan_to_num(np.column_stack(list(numbers.values())))
-        found = checked_features(matrix, table.origin), FeatureSpace(len(names))
+        found = Encoded(checked_features(matrix, table.origin), FeatureSpace(len(names)))
     else:
         found = None
     if found is None:
@@ -107,7 +106,7 @@ def _are_triplets(table: Table) -> bool:
     )
 
 
-def _from_triplets(table: Table, index: Index, like: FeatureSpace | None) -> tuple[Matrix, FeatureSpace]:
+def _from_triplets(table: Table, index: Index, like: FeatureSpace | None) -> Encoded:
     """Rows of a node, a feature's number and its value. A node with no row has zeros."""
     node, feature, value = table.columns
     numbers = (f"ifnull(try_cast({table.columns[name]} AS DOUBLE), 'nan')" for name in (feature, value))
@@ -125,7 +124,7 @@ def _from_triplets(table: Table, index: Index, like: FeatureSpace | None) -> tup
     kept = (rows != UNKNOWN) & (columns < width)
     cells, first = np.unique(rows[kept].astype(int) * width + columns[kept].astype(int), return_index=True)
     matrix = sparse.coo_array((values[kept][first], divmod(cells, width)), (index.size, width))
-    return checked_features(matrix, table.origin), FeatureSpace(width)
+    return Encoded(checked_features(matrix, table.origin), FeatureSpace(width))
 
 
 def _from_json(db: Database, path: Path) -> Table:

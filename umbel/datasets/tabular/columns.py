@@ -1,24 +1,40 @@
 """Choose a table's feature columns, and encode them."""
 
 import logging
-from collections.abc import Collection
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from umbel.datasets.arrays import checked_features
 from umbel.datasets.options import DataOptions
-from umbel.datasets.tabular.encoding import combine, encode_numbers, encode_text
+from umbel.datasets.tabular import encoding_v1
+from umbel.datasets.tabular.dates import read_dates
 from umbel.datasets.tabular.headers import NEVER_FEATURES, column_name
-from umbel.datasets.tabular.numeric import read_numbers
+from umbel.datasets.tabular.numeric import read_numbers_and_years
 from umbel.datasets.tabular.table import Table
 from umbel.datasets.tabular.vectors import with_vectors_opened
+from umbel.datasets.tabular.words import count_words
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace, Matrix
+from umbel.graph.encoding import Words, encode, on_scale
+from umbel.graph.features import DATES, NUMBERS, STRUCTURE, TEXT, VECTOR
 
 log = logging.getLogger(__name__)
 
-NUMBERS, TEXT, STRUCTURE = "numbers", "text", "structure"
+MOST_WITH_CIRCLES = 64  # More columns than this are a vector, whose numbers get no circles, to save room.
+
+
+class Encoded(NamedTuple):
+    features: Matrix
+    space: FeatureSpace
+    words: Words | None = None
+    date_order: str | None = None
+
+    def at(self, rows: np.ndarray) -> "Encoded":
+        return self._replace(features=self.features[rows], words=self.words and self.words.at(rows))
 
 
 def listed(table: Table, option: str | None) -> list[str]:
@@ -35,48 +51,76 @@ def text_columns(table: Table, options: DataOptions) -> list[str]:
 
 def column_features(
     table: Table, roles: Collection[str], options: DataOptions, like: FeatureSpace | None
-) -> tuple[Matrix, FeatureSpace] | None:
+) -> Encoded | None:
     """The features in a table's columns, if it has any. `roles` are the columns of ids and classes."""
-    as_text = [name for name, kind in like.columns if kind == TEXT] if like else []
-    table = with_vectors_opened(table, {*roles, *NEVER_FEATURES, *as_text, *text_columns(table, options)})
+    agreed = {name: kind for name, kind in like.columns if kind != STRUCTURE} if like else {}
+    as_text = {*text_columns(table, options), *(name for name in agreed if agreed[name] == TEXT)}
+    table = with_vectors_opened(table, {*roles, *NEVER_FEATURES, *as_text})
+    is_old = bool(like and like.columns and like.encoding == 1)
     if like and like.columns:
-        advice = "The model was built with it. Add it, with empty cells if its values are not known here."
-        names = [table.column(name, advice) for name, kind in like.columns if kind != STRUCTURE]
-        numeric = [name for name, kind in like.columns if kind == NUMBERS]
+        for name in agreed:
+            table.column(
+                name, "The model was built with it. Add it, with empty cells if it is not known here."
+            )
+        own = {*listed(table, options.features), *(options.own_columns & table.columns.keys())}
+        names = sorted({*agreed, *(own if agreed and not is_old else ())})
     else:
         usable = [name for name in table.columns if name not in NEVER_FEATURES and name not in roles]
         names = sorted({*(listed(table, options.features) or usable), *listed(table, options.text)})
-        numeric = sorted(set(names) - set(text_columns(table, options)))
     if taken := [name for name in names if name in roles]:
         raise DataError(f"{table.origin}: '{taken[0]}' holds the ids or classes, so it cannot be a feature.")
     if not names:
         return None
-    numbers = read_numbers(table, numeric, options.decimal, required=bool(like and like.columns))
-    if empty := [name for name, values in numbers.items() if np.isnan(values[0]) and np.isnan(values).all()]:
-        log.warning(
-            "%s: nothing in %s, so read as numbers. If other sites have words there, pass --text.",
-            table.origin,
-            ", ".join(map(repr, empty[:5])),
-        )
-    texts = [_text_features(table, name) for name in names if name not in numbers]
-    features = checked_features(combine(numbers, texts), table.origin)
-    kinds = tuple((name, NUMBERS if name in numbers else TEXT) for name in names)
-    return features, FeatureSpace(features.shape[1], kinds)
+    required = {name for name in agreed if agreed[name] != TEXT}
+    numeric = [name for name in names if name in required or name not in as_text]
+    numbers, dated = read_numbers_and_years(table, numeric, options.decimal, required)
+    if like and is_old:
+        return _in_version_1(table, names, numbers, like)
+    empty = [name for name, values in numbers.items() if np.isnan(values[0]) and np.isnan(values).all()]
+    if empty and not like:
+        log.warning("%s: nothing in %s.", table.origin, ", ".join(map(repr, empty[:5])))
+    dated |= {name for name in empty if agreed.get(name) == DATES}
+    kinds = dict.fromkeys(names, TEXT) | _number_kinds(numbers.keys() - dated, agreed)
+    space = FeatureSpace.of_table(tuple((kinds | dict.fromkeys(dated, DATES)).items()))
+    return _encoded(table, space, numbers, options.dates)
 
 
-def structure_features(adjacency: sparse.csr_array) -> tuple[Matrix, FeatureSpace]:
-    """For a graph with no features: each node's degree, and the mean degree of its neighbours."""
-    degree = np.diff(adjacency.indptr).astype(np.float32)
-    features = encode_numbers([degree, adjacency @ degree / np.maximum(degree, 1)])
-    return features, FeatureSpace(features.shape[1], (("degree", STRUCTURE), ("neighbour degree", STRUCTURE)))
+def _number_kinds(names: Collection[str], agreed: Mapping[str, str]) -> dict[str, str]:
+    """A long run of numbered columns is a vector, and so are the others if they are too many."""
+    stems = {name: re.sub(r"\d+", "0", name) for name in names}
+    sizes = Counter(stems.values())
+    apart = {name for name in names if sizes[stems[name]] <= MOST_WITH_CIRCLES}
+    kinds = {name: NUMBERS if name in apart and len(apart) <= MOST_WITH_CIRCLES else VECTOR for name in names}
+    return kinds | {name: agreed[name] for name in names if agreed.get(name) in (NUMBERS, VECTOR)}
+
+
+def _encoded(table: Table, space: FeatureSpace, numbers: dict[str, np.ndarray], order: str | None) -> Encoded:
+    filled = {name: ~np.isnan(numbers[name]) for name, kind in space.columns if kind == DATES}
+    dates, order = read_dates(table, filled, order)
+    values = [part for name in sorted(numbers) for part in dates.get(name, [numbers[name]])]
+    counted = {}
+    for name in space.texts():
+        spellings, codes = table.distinct(name)
+        counts, vocabulary = count_words(spellings.tolist())
+        counted[name] = counts[codes], vocabulary
+    words = Words.of(space, counted) if counted else None
+    texts = {name: words.hashed(block) for name, block in space.texts().items()} if words else {}
+    features = encode(space, list(map(on_scale, values)), texts)
+    return Encoded(checked_features(features, table.origin), space, words, order)
+
+
+def _in_version_1(
+    table: Table, names: list[str], numbers: dict[str, np.ndarray], like: FeatureSpace
+) -> Encoded:
+    texts = []
+    for name in (name for name in names if name not in numbers):
+        spellings, codes = table.distinct(name)
+        texts.append(encoding_v1.encode_text(name, spellings.tolist())[codes])
+    features = checked_features(encoding_v1.combine(numbers, texts), table.origin)
+    return Encoded(features, FeatureSpace(features.shape[1], like.columns))
 
 
 def _vector(table: Table, heading: str) -> list[str]:
     """The columns into which a column of lists was opened."""
     stem = column_name(heading)
     return [] if stem in table.columns else [name for name in table.columns if name.startswith(f"{stem}[")]
-
-
-def _text_features(table: Table, name: str) -> sparse.csr_array:
-    spellings, codes = table.distinct(name)
-    return encode_text(name, spellings.tolist())[codes]

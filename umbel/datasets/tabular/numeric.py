@@ -1,6 +1,6 @@
 """Which columns hold numbers, and which numbers, however a spreadsheet spelt them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ class Reading:
     point: np.ndarray
     comma: np.ndarray
     share: float  # Of the filled cells, how many are numbers under either mark.
+    has_dates: bool  # Each is read as its year, less 2000.
 
     def marks(self) -> set[str]:
         return {mark for mark in ("point", "comma") if not np.isinf(getattr(self, mark)).any()}
@@ -38,12 +39,19 @@ def read_numbers(
     A column holds numbers if at least half of its filled cells do, or if that is `required`.
     Any other cell in it is then an error.
     """
+    return read_numbers_and_years(table, names, decimal, names if required else ())[0]
+
+
+def read_numbers_and_years(
+    table: Table, names: Sequence[str], decimal: str | None, required: Collection[str]
+) -> tuple[dict[str, np.ndarray], set[str]]:
+    """The same, and which of those columns hold dates."""
     numbers: dict[str, np.ndarray] = {}
     for start in range(0, len(names), AT_ONCE):
         batch = names[start : start + AT_ONCE]
         numbers |= zip(batch, table.select(*(_plain(table, name) for name in batch)), strict=True)
     readings = {name: _read(table, name) for name in names if np.isinf(numbers[name]).any()}
-    for name in [name for name in readings if readings[name].share < 0.5 and not required]:
+    for name in [name for name in readings if readings[name].share < 0.5 and name not in required]:
         del numbers[name], readings[name]
     # Beside decimal commas, or the semicolons that come with them, even 1.234 is in doubt.
     european = table.separator == ";" or decimal == "comma"
@@ -57,7 +65,7 @@ def read_numbers(
         numbers[name] = _choose(
             table, name, reading, usual or ("point" if is_plain and not european else None)
         )
-    return numbers
+    return numbers, {name for name, reading in readings.items() if reading.has_dates}
 
 
 def _plain(table: Table, name: str) -> str:
@@ -80,7 +88,7 @@ def _has_fractions(table: Table, name: str) -> bool:
 
 def _read(table: Table, name: str) -> Reading:
     cell = table.columns[name]
-    hashes, point, comma = table.execute(
+    hashes, point, comma, dates = table.execute(
         rf"""
         WITH cells AS (
             SELECT hash({cell}) AS key, lower(left({table.text(name)}, 60)) AS cell
@@ -96,7 +104,8 @@ def _read(table: Table, name: str) -> Reading:
                 WHEN regexp_matches(cell, '{DATE}') THEN regexp_replace(cell, '{DATE}', '\1\2')::DOUBLE - 2000
             END AS special FROM bare
         )
-        SELECT key, {_value("number")} AS point, {_value("translate(number, ',.', '.,')")} AS comma
+        SELECT key, {_value("number")} AS point, {_value("translate(number, ',.', '.,')")} AS comma,
+            regexp_matches(cell, '{DATE}') AS dated
         FROM signed ORDER BY key
         """
     )
@@ -104,7 +113,7 @@ def _read(table: Table, name: str) -> Reading:
     point, comma = point[rows], comma[rows]
     numbers = np.count_nonzero(np.isfinite(point) | np.isfinite(comma))
     filled = np.count_nonzero(~np.isnan(point))
-    return Reading(point, comma, numbers / filled if filled else 1)
+    return Reading(point, comma, numbers / filled if filled else 1, bool(dates.any()))
 
 
 def _value(number: str) -> str:

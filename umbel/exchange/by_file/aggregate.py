@@ -46,7 +46,10 @@ def aggregate(
             if _is_repeat(upload, fingerprint, name, seen):
                 continue
             first = first or (name, upload.protocol)
-            if not given.quorum and (difference := first[1].difference(upload.protocol)):
+            tables = (
+                first[1].space.blocks and upload.protocol.space.blocks and isinstance(upload.content, Summary)
+            )
+            if not given.quorum and (difference := first[1].difference(upload.protocol, features=not tables)):
                 raise UploadError(f"unlike {first[0]}, {difference}")
             server = server or Server(find_rule(_method(upload.protocol.recipe, given)))
             server.add(upload)

@@ -18,6 +18,9 @@ class Policy(Options):
     share_extras: bool = Field(
         False, description="Allow unmasked uploads beyond class means and counts, such as ridge's moments."
     )
+    share_verdicts: bool = Field(
+        True, description="Let the weak labels from `umbel explain` count in an upload, as true ones do."
+    )
     key: PathText | None = Field(None, description="This site's masking key, from `umbel keys`.")
     roster: PathText | None = Field(
         None, description="All sites' public keys, as one file or a folder. With it, every upload is masked."

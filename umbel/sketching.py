@@ -1,4 +1,4 @@
-"""Two solvers that see a symmetric matrix only through its products, so that it is never formed."""
+"""The leading directions of a symmetric matrix, from its products with a few random vectors."""
 
 import hashlib
 from collections.abc import Callable
@@ -17,11 +17,13 @@ def probes(rows: int, columns: int) -> np.ndarray:
     return (2 * bits.astype(np.float32) - 1).reshape(rows, columns)
 
 
-def nystrom(probe: np.ndarray, product: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nystrom(
+    probe: np.ndarray, product: np.ndarray, dtype: type = np.float32
+) -> tuple[np.ndarray, np.ndarray]:
     """The leading eigenvectors (F, r) and eigenvalues (r,) of Σ, from `probe` and Σ @ probe."""
-    values, vectors = _positive_part(probe.T @ product)
+    values, vectors = _positive_part(probe.T @ product, dtype)
     factor = product @ (vectors / np.sqrt(values))  # Σ ≈ factor @ factorᵀ
-    values, vectors = _positive_part(factor.T @ factor)
+    values, vectors = _positive_part(factor.T @ factor, dtype)
     return factor @ (vectors / np.sqrt(values)), values
 
 
@@ -36,22 +38,10 @@ def leading_eigenpairs(covariance: Operator, size: int, rank: int) -> tuple[np.n
     return nystrom(basis, covariance(basis))
 
 
-def conjugate_gradients(matrix: Operator, targets: np.ndarray, steps: int) -> np.ndarray:
-    """Approach the solution of matrix(W) = targets, for all columns at once."""
-    solution, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
-    size = np.vecdot(residual.T, residual.T) + 1e-30
-    for _ in range(steps):
-        image = matrix(direction)
-        step = size / (np.vecdot(direction.T, image.T) + 1e-30)
-        solution += step * direction
-        residual -= step * image
-        size, earlier = np.vecdot(residual.T, residual.T) + 1e-30, size
-        direction = residual + (size / earlier) * direction
-    return solution
-
-
-def _positive_part(matrix: np.ndarray, floor: float = 1e-6) -> tuple[np.ndarray, np.ndarray]:
+def _positive_part(
+    matrix: np.ndarray, dtype: type = np.float32, floor: float = 1e-6
+) -> tuple[np.ndarray, np.ndarray]:
     """A symmetric matrix's eigenvalues and eigenvectors, without those that are lost in rounding."""
     values, vectors = np.linalg.eigh(matrix.astype(float))
     kept = values > max(floor * values.max(initial=0), 1e-30)
-    return values[kept].astype(np.float32), vectors[:, kept].astype(np.float32)
+    return values[kept].astype(dtype), vectors[:, kept].astype(dtype)

@@ -1,17 +1,15 @@
-"""Features that mean the same at every site: each is a fixed function of one node's own cells."""
+"""Version 1 of the encoding of tables, with which the models that were made from it must still be read."""
 
 import re
-from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from itertools import count
 
 import numpy as np
 from scipy import sparse
 
-from umbel.datasets.tabular.headers import fold
-from umbel.graph import Matrix
+from umbel.datasets.tabular.words import CATEGORY, STOP_WORDS, WORD, count_words
+from umbel.graph.features import BUCKETS, NUMBERS, STRUCTURE, TEXT, FeatureSpace, Matrix
 
 # Numbers are measurements, each in its own unit, unless they are one vector: an embedding, word counts.
 FEWEST_IN_VECTOR = 16  # Of columns whose names differ only in their digits.
@@ -21,17 +19,6 @@ FREQUENCIES = 0.25 * 5 ** np.arange(6, dtype=np.float32)
 RADII = 0.7 ** np.arange(6, dtype=np.float32)
 RADII /= np.linalg.norm(RADII)
 AT_ONCE = 4000  # Rows whose temporaries stay in the processor's cache. A power of two would collide there.
-BUCKETS = 4096
-CATEGORY = 40  # A cell of up to this many characters also counts as a word, whole.
-
-_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # Written without spaces, so each counts as a word.
-_WORD = re.compile(rf"[{_IDEOGRAPHS}]|(?:[^\W_{_IDEOGRAPHS}]+|[\u0900-\u0963\u0971-\u0dff])+")
-# No site may weigh words by their frequency in its own rows, so the commonest English ones are listed.
-_STOP_WORDS = frozenset(
-    """a about also an and are as at be been but by can for from had has have how however i if in into is
-    it its more no not of on one or other our so some such than that the their then there these they this
-    those to two us use used using was we were what when which while who will with you""".split()  # noqa: SIM905
-)
 
 
 def encode_numbers(columns: Sequence[np.ndarray], *, as_vector: bool = False) -> np.ndarray:
@@ -60,13 +47,7 @@ def encode_text(column: str, cells: Sequence[str]) -> sparse.csr_array:
     A word weighs the square root of its count. Categories are short texts, so that no two sites can
     disagree on which of the two a column holds.
     """
-    vocabulary: defaultdict[str, int] = defaultdict(count().__next__)
-    words, ends = array("i"), array("q", [0])
-    for cell in cells:
-        words.extend(map(vocabulary.__getitem__, _words(fold(cell))))
-        ends.append(len(words))
-    counts = sparse.csr_array((np.ones(len(words), np.float32), words, ends), (len(cells), len(vocabulary)))
-    counts.sum_duplicates()
+    counts, vocabulary = count_words(cells, _words)
     digests = (blake2b(f"{column}\0{word}".encode(), digest_size=4).digest() for word in vocabulary)
     hashes = np.frombuffer(b"".join(digests), "<i4")
     signs = np.where(hashes < 0, np.float32(-1), np.float32(1))
@@ -88,6 +69,18 @@ def combine(numbers: Mapping[str, np.ndarray], texts: Sequence[sparse.csr_array]
     return np.hstack(blocks) if len(blocks) > 1 else blocks[0]
 
 
+def described(space: FeatureSpace) -> dict[str, object]:
+    """A space as version 1 described it, which is how a ledger knows the masks that were used for it."""
+    columns = [(name, kind if kind in (TEXT, STRUCTURE) else NUMBERS) for name, kind in space.columns]
+    numbers = {name: np.empty(0) for name, kind in columns if kind != TEXT}
+    width = (
+        len(numbers)
+        + (2 * len(RADII) - 1) * len(_measurements(numbers))
+        + BUCKETS * (len(columns) > len(numbers))
+    )
+    return {"width": width if space.blocks else space.width, "columns": columns, "encoder": space.encoder}
+
+
 def _measurements(numbers: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     stems = {name: re.sub(r"\d+", "0", name) for name in numbers}
     sizes = Counter(stems.values())
@@ -96,7 +89,7 @@ def _measurements(numbers: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _words(cell: str) -> list[str]:
-    words = [word for word in _WORD.findall(cell) if word not in _STOP_WORDS]
+    words = [word for word in WORD.findall(cell) if word not in STOP_WORDS and word not in ("no", "not")]
     return [*words, cell] if 0 < len(cell) <= CATEGORY else words
 
 

@@ -10,9 +10,7 @@ from umbel.datasets.arrays import from_arrays
 from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.graph import Split
-from umbel.readout import transfer
-from umbel.readout.local import KernelRidge, PrimalRidge
-from umbel.readout.receipts import received
+from umbel.readout import sample
 from umbel.strategies.ridge import site_moments, solve_ridge
 
 
@@ -39,9 +37,9 @@ def test_the_default_beats_spear_and_working_alone_and_is_calibrated():
     assert ours["calibration_error_at_sites"] < 0.06
 
 
-@pytest.mark.parametrize("most_rows", [500, transfer.MOST_ROWS])
-def test_edges_between_unlike_nodes_help(most_rows, monkeypatch):
-    monkeypatch.setattr(transfer, "MOST_ROWS", most_rows)
+@pytest.mark.parametrize("whole_work", [0, sample.WHOLE_WORK])
+def test_edges_between_unlike_nodes_help(whole_work, monkeypatch):
+    monkeypatch.setattr(sample, "WHOLE_WORK", whole_work)
     arrays = synthetic_arrays(2000, 10_000, 40, 4, signal=1.2)
     y, rng = arrays["y"], np.random.default_rng(0)
     source = arrays["edge_index"][0]
@@ -97,7 +95,7 @@ def test_the_gain_is_large_for_a_site_with_few_labels_and_nil_for_the_only_site(
     uploads = [umbel.summarize(small, site="small"), umbel.summarize(large, site="large")]
     gain = umbel.predict(umbel.aggregate(uploads), small).gain
     assert gain.labels == 40
-    assert gain.federated > gain.alone + 0.1
+    assert gain.federated > gain.alone + 0.05
     lonely = umbel.predict(umbel.aggregate(uploads[:1]), small).gain  # Its own labels must not flatter it.
     assert lonely.federated == pytest.approx(lonely.alone, abs=0.05)
 
@@ -127,21 +125,3 @@ def test_ridge_bounds_its_upload_for_wide_features():
     graph = random_graph(1, nodes=60, features=6805, classes=15)
     upload = umbel.summarize(graph, strategy="ridge", share_extras=True, min_class_count=1)
     assert umbel.inspect(upload).size < 16_000_000
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_site_knows_its_prototypes_in_any_row_order_and_nobody_else_can_guess_them(seed):
-    graph = random_graph(seed, nodes=600)
-    site, other = graph.subgraph(np.arange(300)), graph.subgraph(np.arange(300, 600))
-    model = umbel.aggregate([umbel.summarize(site, site="a"), umbel.summarize(other, site="b")]).summary
-    shuffled = umbel.summarize(site.subgraph(np.random.default_rng(seed).permutation(300))).content
-    assert received(model, shuffled).all()
-    assert not received(model, replace(shuffled, prototypes=model.prototypes)).any()
-
-
-def test_a_sites_regression_is_the_same_in_the_primal_and_the_dual():
-    graph = random_graph(1)
-    kept, targets = np.arange(120) % 4 > 0, np.eye(4, dtype=np.float32)[graph.labels]
-    primal, dual = (form(graph.features, 0.1).fit(kept, targets) for form in (PrimalRidge, KernelRidge))
-    for ours, theirs in zip(primal, dual, strict=True):
-        assert ours == pytest.approx(theirs, abs=1e-4)

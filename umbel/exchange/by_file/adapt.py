@@ -1,0 +1,77 @@
+"""At a site: fit its own model, once, from the global one."""
+
+from typing import Any, Unpack
+
+from umbel.datasets import read
+from umbel.errors import DataError, SettingsError
+from umbel.exchange.by_file.options import AdaptOptions
+from umbel.exchange.labelling import Contribution, adapt_site, contribution, records_of
+from umbel.exchange.outbox import Outbox
+from umbel.exchange.site_model import SiteModel
+from umbel.exchange.upload import Model
+from umbel.files import File, as_path, check_output
+from umbel.graph import Graph
+from umbel.graph.classes import match_classes
+from umbel.keywords import AdaptKeywords
+from umbel.settings import Method, ReadoutOptions
+from umbel.strategies import Rule, find_rule
+from umbel.strategies.lookup import strategy_for
+from umbel.summary import held_classes
+
+
+def adapt(
+    model: Model | File, data: object, out: File | None = None, **options: Unpack[AdaptKeywords]
+) -> SiteModel:
+    """Fit a site model from the global model and a site's graph and labels. It stays at the site.
+
+    `data` is anything that `umbel.load` takes. The options are those of `umbel adapt`, with
+    underscores. A file is written only if `out` names one.
+    """
+    given = AdaptOptions.parse(options)
+    check_output(out, inputs=[model, data, given.nodes, given.edges])
+    if not isinstance(model, Model):
+        model = Model.read(as_path(model, "model"))
+    rule = rule_for(model, given)
+    graph, sent = read_site(data, model, given)
+    check_output(out, inputs=graph.files)
+    site_model = adapt_site(graph, model, rule, sent).remembering(given)
+    if out:
+        site_model.write(out)
+    return site_model
+
+
+def rule_for(model: Model, given: ReadoutOptions) -> Rule:
+    recipe = model.protocol.recipe
+    shaped: dict[str, Any] = {"alpha": recipe.alpha, "hops": recipe.hops, "epsilon": recipe.epsilon}
+    if "strategy" not in given.model_fields_set:
+        shaped["strategy"] = strategy_for(model_format=model.predictor)
+    rule = find_rule(Method.parse(given.model_dump(include=set(ReadoutOptions.model_fields)) | shaped))
+    if rule.model_format != model.predictor:  # A file never decides what code is imported.
+        raise SettingsError(
+            f"This model was made by the strategy {model.strategy!r}, whose way of predicting differs. "
+            "Name that strategy with --strategy."
+        )
+    return rule
+
+
+def read_site(data: object, model: Model, given: AdaptOptions) -> tuple[Graph, Contribution]:
+    """The graph, with the columns and the labels that it was summarized with, and what it put into the model."""
+    outbox = Outbox.at_home()
+    records = records_of(model, outbox)
+    facts = [record.facts for site, record in records.items() if given.site in (None, site)]
+    options = given.model_copy(update={"as_stored": model.protocol.as_stored})
+    options = options.with_own_columns(name for each in facts for name in each.space.blocks)
+    columns = sorted({each.label_column for each in facts} - {"", "label"}) if not given.label else []
+    for column in [*columns, ""]:
+        graph = read(data, options.expecting_label(column), model.protocol.space)
+        if graph.label_column or not graph.space.columns:
+            break
+    sent, held = contribution(model, graph, outbox, given.site), held_classes(graph.for_training())[0]
+    is_guess = graph.label_column and not given.label and not sent.records
+    if is_guess and held and (match_classes(held, model.summary.classes) < 0).all():
+        raise DataError(
+            f"{graph.name}: the column '{graph.label_column}' holds {', '.join(map(repr, held[:5]))}, and the model "
+            f"has none of those classes, but {', '.join(map(repr, model.summary.classes[:5]))}. Name the column of "
+            "classes with --label, or give its classes their agreed names with --rename."
+        )
+    return graph, sent

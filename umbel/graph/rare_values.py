@@ -1,0 +1,119 @@
+"""The rule on rare values: an upload depends on a cell only through what k of the site's nodes share.
+
+That is a word, a category, an exact number or a range. The model is DataSHIELD's disclosure filters.
+A site applies the rule to what it sends, and keeps its exact values for its own use.
+"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from umbel.graph.encoding import Words, encode, sizes_in
+from umbel.graph.features import Matrix
+from umbel.graph.graph import Graph
+
+ENOUGH_RANGES = 8  # Ranges are halved until this many are shared, which leaves about 2% of the variance.
+WIDTHS = 0.5 ** np.arange(15)  # Of a range, on the scale of s. The last is a 16,000th of the value.
+SHORT = 4  # The most words in an identifier, of which one is the whole cell.
+IDENTIFIER = re.compile(
+    r"(^|[ _.-])((sur|first|last|full|given|family|fore|user|nick)?name|e-?mail|(tele)?phone|mobile|ssn|iban"
+    r"|passport|address|mrn|uuid|id|(account|card|patient|customer|member)[ _]?(id|no|num|number))$"
+)
+
+
+def without_rare_values(graph: Graph, fewest: int) -> Graph:
+    """The graph with the features that may shape an upload."""
+    if fewest <= 1:
+        return graph
+    space, words = graph.space, graph.words
+    if not space.blocks:
+        return replace(graph, features=_common_features(graph.features, fewest))
+    identifiers = identifier_columns(graph)
+    sizes = [
+        np.full_like(column, np.nan) if name in identifiers else shared_sizes(column, fewest)
+        for (name, _), column in zip(space.numbers(), sizes_in(graph.features, space).T, strict=True)
+    ]
+    texts = {
+        name: words.hashed(block, (_holders(words.counts) >= fewest) & (name not in identifiers))
+        if words
+        else sparse.csr_array(_common_features(graph.features[:, block], fewest))
+        for name, block in space.texts().items()
+    }
+    return replace(graph, features=encode(space, sizes, texts), words=None)
+
+
+def identifier_columns(graph: Graph) -> list[str]:
+    """The columns that name a node more than they describe it. No upload depends on them."""
+    space, found = graph.space, []
+    if any(IDENTIFIER.search(name) for name, _ in space.numbers()):
+        for (name, _), sizes in zip(space.numbers(), sizes_in(graph.features, space).T, strict=True):
+            filled = sizes[~np.isnan(sizes)]
+            if IDENTIFIER.search(name) and 2 * len(np.unique(filled)) > len(filled):
+                found.append(name)
+    if graph.words:
+        found += [name for name, block in space.texts().items() if _names_nodes(graph.words, name, block)]
+    return sorted(found)
+
+
+def shared_sizes(sizes: np.ndarray, fewest: int) -> np.ndarray:
+    """A column in which each value, and NaN too, is that of at least `fewest` nodes.
+
+    A common value stays. Any other moves to the nearest common value or middle of a shared range, so
+    the few in a tail join the last range. Too few empty cells take the commonest value.
+    """
+    empty = np.isnan(sizes)
+    values, counts = np.unique(sizes[~empty], return_counts=True)
+    common = counts >= fewest
+    middles = _shared_ranges(values[~common], counts[~common], fewest)
+    if not len(allowed := np.union1d(values[common], middles).astype(sizes.dtype)):
+        return np.full_like(sizes, np.nan)
+    while True:  # A common value beside a range can take members from it, and leave it with too few.
+        borders = (allowed[1:].astype(float) + allowed[:-1]) / 2
+        members = np.bincount(borders.searchsorted(values), counts, len(allowed))
+        if (members >= fewest).all() or len(allowed) == 1:
+            break
+        allowed = np.delete(allowed, members.argmin())
+    filler = np.nan if empty.sum() >= fewest else allowed[members.argmax()]
+    return np.where(empty, filler, allowed[borders.searchsorted(sizes)]).astype(sizes.dtype)
+
+
+def _shared_ranges(values: np.ndarray, counts: np.ndarray, fewest: int) -> np.ndarray:
+    """The middles of the ranges that hold `fewest` nodes, on the first grid with enough, or the most."""
+    best = np.empty(0)
+    for width in WIDTHS if len(values) else ():
+        cells = np.round(values / width)
+        starts = np.flatnonzero(np.diff(cells, prepend=-np.inf))
+        middles = width * cells[starts[np.add.reduceat(counts, starts) >= fewest]]
+        if len(middles) >= max(len(best), 1):
+            best = middles
+        if len(best) >= ENOUGH_RANGES or not len(middles):
+            break
+    return best
+
+
+def _names_nodes(words: Words, name: str, block: slice) -> bool:
+    counts = words.counts[:, (words.slots >= block.start) & (words.slots < block.stop)]
+    holders, filled = _holders(counts), np.count_nonzero(np.diff(counts.indptr))
+    if IDENTIFIER.search(name):
+        return bool(2 * np.count_nonzero(holders) > filled)
+    return bool(counts.nnz <= SHORT * filled and np.count_nonzero(counts @ (holders == 1)) > 0.9 * filled > 0)
+
+
+def _holders(matrix: sparse.csr_array) -> np.ndarray:
+    return np.bincount(matrix.indices[matrix.data != 0], minlength=matrix.shape[1])
+
+
+def _common_features(features: Matrix, fewest: int) -> Matrix:
+    """A matrix without the columns that too few rows have. Dense vectors have none such."""
+    if isinstance(features, np.ndarray):
+        doubtful = np.flatnonzero(np.count_nonzero(features[: 100 * fewest], axis=0) < fewest)
+        holders = np.count_nonzero(features[:, doubtful], axis=0)
+        if len(features) < fewest or not len(rare := doubtful[(holders > 0) & (holders < fewest)]):
+            return features
+        features = features.copy()
+        features[:, rare] = 0
+        return features
+    kept = (_holders(features) >= fewest)[features.indices]
+    return sparse.csr_array((features.data * kept, features.indices, features.indptr), shape=features.shape)

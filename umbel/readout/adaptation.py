@@ -1,0 +1,203 @@
+"""Fit a site model: gather the evidence, weigh it on the site's held-out labels, and add it up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from umbel.graph import UNLABELLED, FeatureSpace, Graph
+from umbel.graph.classes import class_key, match_classes
+from umbel.graph.threads import one_blas_thread
+from umbel.readout import local, trees
+from umbel.readout.basis import PRIOR_NODES, fit_basis
+from umbel.readout.class_means import ClassMeans, ClassSums
+from umbel.readout.denoising import denoised
+from umbel.readout.discriminant import Discriminant
+from umbel.readout.evidence import Evidence
+from umbel.readout.label_shift import is_fair_sample, shift_towards
+from umbel.readout.prototypes import Prototypes
+from umbel.readout.sample import Filter, Sample
+from umbel.readout.scorer import Scorer
+from umbel.readout.scores import softmax, spread
+from umbel.readout.stacking import Stack, usual_weights
+from umbel.site_effects import EFFECTS
+from umbel.summary import Members, Summary, has_means
+
+NEVER = -30.0  # The bias of a class that nobody has labelled.
+WORDY = (
+    0.25  # A table is also read by its prototypes if the discriminant leaves out this much of its variance.
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Peers:
+    """What the federation tells a site."""
+
+    summary: Summary  # Of the other sites' labels,
+    may_include_own: bool = False  # unless the site's own could not be taken out.
+    space: FeatureSpace | None = None  # Its columns, if the site has more.
+    own: Summary | None = None  # The summary of all the site's labels as they are now, if it is at hand.
+
+
+class Adaptation:
+    """With no `peers`, the site works alone. `smoothing` is the α and T of their prototypes."""
+
+    @one_blas_thread()
+    def __init__(self, peers: Peers | None, graph: Graph, smoothing: tuple[float, int]) -> None:
+        self._peers, self._whole_graph = peers, graph
+        self._graph = graph = graph.within(peers.space) if peers and peers.space else graph
+        self.classes = classes = _all_classes(peers.summary.classes if peers else (), Members(graph).classes)
+        self._labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
+        self._is_table = EFFECTS in peers.summary.extras if peers else has_means(graph, len(classes))
+        self.sample = sample = Sample(graph, self._labels, len(classes), unit_rows=not self._is_table)
+        self._own = ClassSums.at_site(
+            graph, sample, classes, None if self._is_table else smoothing, peers.own if peers else None
+        )
+        model = self._own.alone()
+        if peers:
+            others = _over(peers.summary, classes)
+            model = self._own.with_peers(others, classes, may_include_own=peers.may_include_own)
+        self._rows = sample.features if sample.is_whole else sample.features[sample.crowd]
+        self._basis = fit_basis(self._rows, graph.space, model)
+        self._discriminant = Discriminant(sample, self._basis) if self._is_table else None
+        if peers and peers.summary.noise:
+            self._evidence = self._evidence_from(model, self._denoised(others, peers.summary.noise))
+        else:
+            self._evidence = self._evidence_from(model)
+        self._held = model.counts[0] > 0
+        self.is_fair = bool(sample.folds)
+        self.scorer = self._scorer(model)
+
+    @one_blas_thread()
+    def cross_validated(self, *, alone: bool = False) -> np.ndarray:
+        """(labelled, C): each sampled label's probabilities, as if it were unknown. It needs two classes' labels."""
+        evidence = self._evidence_from(self._own.alone()) if alone else self._evidence
+        found = Stack(evidence, self.sample).cross_validated()
+        found *= self._own.counts[0] > 0 if alone else self._held
+        return found / np.maximum(found.sum(axis=1, keepdims=True), 1e-300)
+
+    @one_blas_thread()
+    def blend(
+        self, classes: tuple[str, ...], terms: Sequence[tuple[Filter, np.ndarray]], trust: float
+    ) -> None:
+        """Let linear scores for some of the classes decide a share of how the logits vary from node to node."""
+        sample, columns = self.sample, match_classes(classes, self.classes)
+        widened = [
+            (filter, weights @ np.eye(len(self.classes), dtype=np.float32)[columns])
+            for filter, weights in terms
+        ]
+        scores = np.sum([sample.apply(weights, filter) for filter, weights in widened], axis=0)[sample.crowd]
+        mean, logits = scores.mean(axis=0), self._logits
+        if min(len(scores), len(logits)) < PRIOR_NODES:
+            return
+        usual = logits.mean(axis=0)
+        factor = trust * spread((logits - usual)[:, columns]) / spread((scores - mean)[:, columns])
+        evidence = Evidence("regression", scores[:0], scores[:0], widened, trust * usual / factor - mean)
+        self.scorer = self.scorer.times(1 - trust).adding([evidence], [factor])
+
+    def _evidence_from(self, model: ClassMeans, in_basis: ClassMeans | None = None) -> list[Evidence]:
+        found = [self._discriminant.evidence(model, 1 - self._wide_share)] if self._discriminant else []
+        if self._wide_share:
+            matrix = self._basis.matrix
+            own = self._own.alone().through(matrix) if self.sample.folds else None
+            prototypes = Prototypes(self._in_basis, self._basis, in_basis or model.through(matrix))
+            found += prototypes.evidence(own, self._wide_share)
+        return found + self._local
+
+    @cached_property
+    def _wide_share(self) -> float:
+        """How far the prototypes' evidence stands in for the discriminant's."""
+        if not self._discriminant:
+            return 1
+        if self._discriminant.basis.matrix.shape == self._basis.matrix.shape:
+            return 0
+        kept = self._discriminant.hops[0].var(axis=0).sum()
+        rows = self._in_basis.features
+        left_out = 1 - kept / max(((rows**2).mean(axis=0) - rows.mean(axis=0) ** 2).sum(), 1e-12)
+        return min(2 * float(left_out), 0.9) if left_out > WORDY else 0
+
+    @cached_property
+    def _in_basis(self) -> Sample:
+        return self.sample.through(self._basis.matrix)
+
+    @cached_property
+    def _trees(self) -> trees.Trees | None:
+        return trees.plant(self._whole_graph, self.sample, len(self.classes))
+
+    @cached_property
+    def _local(self) -> list[Evidence]:
+        sample, classes = self.sample, len(self.classes)
+        if not sample.folds:
+            return []
+        found = local.votes(sample, self._labels, classes)
+        if self._discriminant:
+            found.append(local.table_regression(self._discriminant, classes))
+        if self._wide_share:
+            found += local.wide_regressions(self._in_basis, self._basis, classes)
+        if self._trees:
+            found.append(trees.grow(self._trees, self._whole_graph, sample, classes))
+        return found
+
+    def _denoised(self, others: Summary, noise: float) -> ClassMeans:
+        matrix, own = self._basis.matrix, self._own.alone().through(self._basis.matrix)
+        counts, sums = others.counts, others.counts[:, None] * others.prototypes
+        if self._peers and self._peers.may_include_own:
+            counts, sums = counts - self._own.counts[0], sums - self._own.sums[0]
+        worth, prototypes = denoised(self._in_basis, matrix, counts, sums @ matrix, noise)
+        sums = worth[:, None] * prototypes + own.counts[..., None] * own.means
+        return ClassMeans(np.maximum(counts, 1) + own.counts, ClassMeans.of(worth + own.counts, sums).means)
+
+    def _scorer(self, model: ClassMeans) -> Scorer:
+        sample, evidence = self.sample, self._evidence
+        weights, bias, shares = usual_weights(evidence), np.zeros(len(self.classes)), model.shares[0]
+        if sample.folds:
+            stack = Stack(evidence, sample)
+            weights, bias = stack.fit()
+        unlabelled = np.tensordot(weights, [kind.unlabelled for kind in evidence], 1) + bias
+        if sample.folds:
+            labelled, stands_for = stack.probabilities(weights, bias), stack.stands_for[sample.labels]
+            self.is_fair = is_fair_sample(labelled, stands_for, softmax(unlabelled))
+            shares = np.average(labelled, axis=0, weights=stands_for)
+        # The discriminant of a site with no folds has already found its class shares.
+        if len(sample.labels) and not self.is_fair and (sample.folds or not self._discriminant):
+            shift = shift_towards(unlabelled, shares)
+            bias, unlabelled = bias + shift, unlabelled + shift
+        self._logits = np.vstack([unlabelled, np.log(labelled + 1e-9)]) if sample.folds else unlabelled
+        space, grown = self._graph.space, None
+        for kind, weight in zip(evidence, weights, strict=True):
+            if self._trees and kind.trees and weight:
+                grown = replace(self._trees, ensembles=kind.trees, weight=float(weight))
+        empty = Scorer(
+            self.classes,
+            weights=np.zeros((0, space.width, len(self.classes)), np.float32),
+            filters=np.zeros((1, 0), np.float32),
+            votes=np.zeros(1, np.float32),
+            shares=np.divide(sample.label_counts, max(sample.label_counts.sum(), 1), dtype=np.float32),
+            by_degree=np.zeros(len(self.classes), np.float32),
+            degrees=np.array([sample.degree.min(), sample.degree.max()]),
+            bias=np.where(self._held, bias, NEVER),
+            centre=self._rows.mean(axis=0).astype(np.float32),
+            unit_rows=not self._is_table,
+            slots=None if space == self._whole_graph.space else self._whole_graph.space.slots_of(space),
+            trees=grown,
+        )
+        return empty.adding(evidence, weights)
+
+
+def _all_classes(theirs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
+    new = [name for name, row in zip(own, match_classes(own, theirs), strict=True) if row < 0]
+    return tuple(sorted([*theirs, *new], key=class_key))
+
+
+def _over(summary: Summary, classes: tuple[str, ...]) -> Summary:
+    """With a row for each of `classes`, of zeros where it has none."""
+    if summary.classes == classes:
+        return summary
+    rows = match_classes(classes, summary.classes)
+
+    def padded(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[rows]
+
+    extras = {EFFECTS: padded(summary.extras[EFFECTS])} if EFFECTS in summary.extras else {}
+    return Summary(classes, padded(summary.counts), padded(summary.prototypes), extras)

@@ -1,0 +1,98 @@
+"""For tables: linear discriminant analysis, with the federation's class means and the site's covariance.
+
+A node's row is z = [x, N x, N² x, log(1 + degree)], and class c has the direction (Σ + λI)⁻¹ (M_c − M̄).
+Σ needs no labels, so every node of the site helps to estimate it.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from umbel.readout.basis import PRIOR_NODES, Basis
+from umbel.readout.class_means import HOPS, ClassMeans
+from umbel.readout.evidence import Evidence
+from umbel.readout.mixture import fit_mixture
+from umbel.readout.sample import MOST_NODES, Sample
+
+HOP_WEIGHT, DEGREE_WEIGHT = 2.0, 1.0  # A mean over neighbours varies less than the node's own row.
+RIDGE_PER_LABEL, LEAST_RIDGE = 30.0, 0.003  # λ = (30 / labels + 0.003) tr Σ
+MOST_WORDS, MOST_FEATURES = 256, 800  # Σ is dense, so only the commonest features enter.
+OVERLAP = 3  # How many features one number has, about. The prior on Σ is diagonal, so it is scaled by this.
+
+
+class Discriminant:
+    def __init__(self, sample: Sample, basis: Basis) -> None:
+        self.sample, self.basis = sample, basis.narrowed(MOST_WORDS, MOST_FEATURES)
+        self.hops = sample.through(self.basis.matrix).dense_hops()
+        self._weights = np.array([1, HOP_WEIGHT, HOP_WEIGHT], np.float32)[: len(self.hops)]
+        degree = DEGREE_WEIGHT * np.log1p(sample.degree, dtype=np.float32)
+        self.rows = np.column_stack(
+            [*(w * rows for w, rows in zip(self._weights, self.hops, strict=True)), degree]
+        )
+        self.mean = self.rows[sample.crowd].mean(axis=0, dtype=float).astype(np.float32)
+        self.rows -= self.mean
+        crowd = self.rows[sample.crowd]
+        self._crowd = crowd = crowd[:: -(-len(crowd) // MOST_NODES)]
+        prior = np.r_[np.tile(self.basis.prior_variance, len(self.hops)), bool(sample.depth)]
+        weight = PRIOR_NODES / len(crowd)  # The prior is rough, so it gives way quickly.
+        self.covariance = (crowd.T @ crowd + np.diag(OVERLAP * weight * prior)) / (len(crowd) + weight)
+
+    def evidence(self, model: ClassMeans, share: float) -> Evidence:
+        sample, labels = self.sample, max(model.counts[0].sum(), 1)
+        means = self._in_rows(model)
+        offsets = means.means - means.centre  # (G, C, D)
+        ridge = (RIDGE_PER_LABEL / labels + LEAST_RIDGE) * self.covariance.trace() + 1e-9
+        inverse = linalg.inv(self.covariance + ridge * np.eye(len(self.mean)), assume_a="pos")
+        directions = offsets @ inverse
+        # A mean of n rows is off by this over n, in squared length under the metric.
+        freedom = max(len(inverse) - ridge * inverse.trace(), 1e-9)
+        gap = self.mean - means.centre[0, 0]
+        to_logits, bias = fit_mixture(
+            scores=(self._crowd + gap) @ directions[0].T,
+            covariance=directions[0] @ self.covariance @ directions[0].T,
+            centres=offsets[0] @ directions[0].T,
+            counts=model.counts[0],
+            freedom=freedom,
+            gap=float(gap @ inverse @ gap),
+        )
+        weights = (directions.transpose(0, 2, 1) @ to_logits).astype(np.float32)  # (G, D, C)
+        bias = bias + gap @ weights[0]
+        held_out = np.zeros((len(sample.labels), len(bias)), np.float32)
+        for fold in range(sample.folds):
+            held_out[sample.fold == fold] = (
+                self.rows[sample.labelled[sample.fold == fold]] @ weights[fold + 1]
+            )
+        unlabelled = (self.rows @ weights[0])[sample.unlabelled]
+        return self.linear("discriminant", held_out, unlabelled, weights[0], bias, share)
+
+    def linear(
+        self,
+        kind: str,
+        held_out: np.ndarray,
+        unlabelled: np.ndarray,
+        weights: np.ndarray,
+        bias: np.ndarray | float = 0,
+        share: float = 1,
+    ) -> Evidence:
+        """The evidence `rows @ weights + bias`, in terms of the agreed features."""
+        by_hop = zip(HOPS, self._weights, np.split(weights[:-1], len(self.hops)), strict=False)
+        terms = [(hop, self.basis.matrix @ (weight * part)) for hop, weight, part in by_hop]
+        intercept = bias - self.mean.astype(float) @ weights
+        return Evidence(
+            kind,
+            held_out + bias,
+            unlabelled + bias,
+            terms,
+            intercept,
+            DEGREE_WEIGHT * weights[-1],
+            share=share,
+        )
+
+    def _in_rows(self, model: ClassMeans) -> ClassMeans:
+        width = self.basis.matrix.shape[0]
+        parts = [
+            weight
+            * ClassMeans(model.counts, model.means[..., hop * width :]).through(self.basis.matrix).means
+            for hop, weight in enumerate(self._weights)
+        ]
+        degree = DEGREE_WEIGHT * model.means[..., -1:] * bool(self.sample.depth)
+        return ClassMeans(model.counts, np.concatenate([*parts, degree], axis=2))

@@ -1,0 +1,29 @@
+"""Labels that are no fair sample: known cases only, as many cases as controls, or a few of each class."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from umbel.readout.scores import softmax
+
+SIGNIFICANCE = 0.002
+PRIOR_NODES, STEPS = 10.0, 50
+
+
+def is_fair_sample(labelled: np.ndarray, weights: np.ndarray, unlabelled: np.ndarray) -> bool:
+    """Whether labelled and unlabelled nodes get the same probabilities, but for chance (Lipton et al. 2018)."""
+    if min(len(labelled), len(unlabelled)) < 2:
+        return True
+    shares = weights / weights.sum()
+    variance = np.maximum(shares @ (labelled - shares @ labelled) ** 2, unlabelled.var(axis=0))
+    error = np.sqrt(variance * (shares @ shares + 1 / len(unlabelled))) + 1e-9
+    gap = np.abs(shares @ labelled - unlabelled.mean(axis=0))
+    return bool((gap < -ndtri(SIGNIFICANCE / labelled.shape[1]) * error).all())
+
+
+def shift_towards(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The bias that fits logits, made for these class shares, to the nodes at hand (Saerens et al. 2002)."""
+    shares, bias = np.maximum(shares, 1e-6), np.zeros(len(shares))
+    for _ in range(STEPS):
+        found = (softmax(logits + bias).sum(axis=0) + PRIOR_NODES * shares) / (len(logits) + PRIOR_NODES)
+        bias = np.log(found / shares)
+    return bias

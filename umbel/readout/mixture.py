@@ -1,0 +1,99 @@
+"""From a discriminant's scores to calibrated logits, at a site that may differ from the federation.
+
+The scores are a mixture of Gaussians around the classes' centres. The site may have other class
+shares, an offset of its own, and centres that are nearer or further apart. EM finds all three from
+unlabelled nodes (as Saerens et al. 2002 do for the shares), under priors that say "as in the model".
+A batch of nothing but rare cases is then read as one, and not as an ordinary batch with an offset,
+because an offset would also show in the directions along which the classes do not differ.
+"""
+
+import numpy as np
+
+from umbel.readout.scores import softmax
+
+SHARE_PRIOR = 10.0  # The model's class shares count as this many nodes.
+LEAST_OFFSET = (
+    0.02  # The offset's prior variance, where the other directions show none, in units of the scores'.
+)
+OFFSET_GAIN = 3.0  # And how much of the variance that they do show is added.
+DISTANCE, DISTANCE_DOUBT = 0.9, 0.15  # The prior on the factor by which the centres are further apart.
+WORTH = 100  # Scores are only roughly Gaussian, so against those priors no sample counts as more nodes.
+MOST_NODES, STEPS = 600, 25
+
+
+def fit_mixture(
+    scores: np.ndarray,
+    covariance: np.ndarray,
+    centres: np.ndarray,
+    counts: np.ndarray,
+    freedom: float,
+    gap: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix (C, C) and a bias (C,) that turn scores (n, C) into logits.
+
+    `centres` (C, C) are the scores of the class means, and `gap` is the squared distance of the site's
+    mean from the model's. Of a squared distance, sampling alone gives `freedom` over the number of rows.
+    """
+    nodes, shares = len(scores), (counts + 0.5) / (counts + 0.5).sum()
+    values, vectors = np.linalg.eigh(covariance)
+    kept = values > max(1e-6 * values[-1], 1e-12)
+    if not kept.any():
+        return np.zeros_like(covariance), np.log(shares)
+    whiten = vectors[:, kept] / np.sqrt(values[kept])
+    mean = scores.mean(axis=0)
+    unexplained = gap - mean @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ mean
+    by_chance = 1 / nodes + 1 / max(counts.sum(), 1)
+    offset = LEAST_OFFSET + OFFSET_GAIN * max(unexplained / freedom - by_chance, 0) + by_chance - 1 / nodes
+    points = scores[:: -(-nodes // MOST_NODES)] @ whiten
+    points += mean @ whiten - points.mean(axis=0)
+    centres = _without_noise(centres, counts, freedom) @ whiten
+    fits = (_em(points, centres, shares, offset, start) for start in (0 * mean @ whiten, mean @ whiten))
+    _, weights, bias = max(fits, key=lambda fit: fit[0])
+    return whiten @ weights, bias
+
+
+def _without_noise(centres: np.ndarray, counts: np.ndarray, freedom: float) -> np.ndarray:
+    """A class's mean scores higher than new nodes of the class will, as its own noise points its way."""
+    centring = np.eye(len(counts)) - counts / max(counts.sum(), 1e-9)
+    noise = centring * (freedom * (counts > 0) / np.maximum(counts, 1)) @ centring.T
+    values, vectors = np.linalg.eigh(centres)
+    signal = values - np.vecdot(vectors.T @ noise, vectors.T)
+    # The posterior mean of a signal that cannot be negative, roughly.
+    doubt = (values - signal) * np.sqrt(2 / freedom)
+    return vectors * np.minimum((signal + np.hypot(signal, 2 * doubt)) / 2, values) @ vectors.T
+
+
+def _em(
+    points: np.ndarray, centres: np.ndarray, prior: np.ndarray, variance: float, offset: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log posterior, and the weights and bias that give logits. The points' covariance is about I."""
+    nodes, rank = points.shape
+    worth, identity = min(nodes, WORTH), np.eye(rank)
+    shares, distance, precision = prior, DISTANCE, identity
+    mean, second = points.mean(axis=0), points.T @ points / nodes
+    trusted = nodes / (nodes + 20 / nodes + rank)
+    for step in range(STEPS + 1):
+        means = distance * centres + offset
+        weights = precision @ means.T
+        bias = np.log(shares) - np.vecdot(means, weights.T) / 2
+        logits = points @ weights + bias
+        if step == STEPS:
+            break
+        members = softmax(logits)
+        found, sums = members.mean(axis=0), members.T @ points / nodes
+        shares = (nodes * found + SHARE_PRIOR * prior) / (nodes + SHARE_PRIOR)
+        pull = worth * precision
+        offset = np.linalg.solve(pull + identity / variance, pull @ (mean - distance * found @ centres))
+        along = centres @ pull
+        distance = max(
+            (np.vdot(along, sums - np.outer(found, offset)) + DISTANCE / DISTANCE_DOUBT**2)
+            / (found @ np.vecdot(along, centres) + 1 / DISTANCE_DOUBT**2),
+            0.1,
+        )
+        means = distance * centres + offset
+        within = second - means.T @ sums - sums.T @ means + (means.T * found) @ means
+        precision = np.linalg.inv(trusted * within + max(1 - trusted, 0.02) * identity)
+    likelihood = np.logaddexp.reduce(logits, axis=1).mean() - np.vdot(precision, second) / 2
+    likelihood += np.linalg.slogdet(precision)[1] / 2
+    penalty = offset @ offset / variance + ((distance - DISTANCE) / DISTANCE_DOUBT) ** 2
+    return worth * likelihood - penalty / 2 + SHARE_PRIOR * prior @ np.log(shares), weights, bias
