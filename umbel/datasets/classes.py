@@ -29,7 +29,7 @@ DOUBTFUL = {"unknown", "unlabeled", "unlabelled", "missing", "undefined", *map(c
 def class_spellings(spellings: Sequence[str], options: DataOptions, origin: str) -> list[str]:
     """Each label as a class's name, or '' where it means that there is none."""
     blank = set(map(_key, NO_LABEL if options.unlabelled is None else options.unlabelled)) - {""}
-    if options.unlabelled is None and "+" in spellings:
+    if options.unlabelled is None and "+" in (options.public_classes or spellings):
         blank.remove("-")  # Then they are the two results of a test.
     names = list(map(class_name, spellings))
     blanks = {name for name in names if class_key(name) in blank}

@@ -128,6 +128,8 @@ def read_arrays(given: Mapping[str, Any], name: str, options: DataOptions) -> Gr
 
 def are_signs(y: np.ndarray, arrays: Mapping[str, Any], name: str, options: DataOptions) -> bool:
     """Whether -1 is a class, as it is beside 1 alone, unless a split shows otherwise by leaving it out."""
+    if options.public_classes:
+        return y.dtype.kind in "if" and set(options.public_classes) - {"1"} == {"-1"}
     if y.dtype.kind not in "if" or "umbel_format" in arrays or np.unique(y[y == y]).tolist() != [-1, 1]:
         return False
     masks = [

@@ -31,6 +31,11 @@ def load(data: object, **options: Unpack[DataKeywords]) -> Graph:
 def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> Graph:
     """Read a graph. Given a model's space as `like`, a table's columns are read the way that it names."""
     if isinstance(data, Graph):
+        if options.public_classes and data.space.columns:
+            raise DataError(
+                f"{data.name} was loaded with the kinds of its columns inferred from their cells, which one node "
+                "could sway. Under --epsilon, pass the tables themselves, with the options for reading them."
+            )
         return with_agreed_classes(data, options)
     try:
         graph = replace(_read(data, options, like), as_stored=options.as_stored)

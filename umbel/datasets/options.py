@@ -73,6 +73,18 @@ class DataOptions(Options):
 
     _label_may_be_absent: bool = PrivateAttr(False)
     _own_columns: frozenset[str] = PrivateAttr(frozenset())
+    _public_classes: tuple[str, ...] = PrivateAttr(())
+
+    def pinned_to(self, classes: Iterable[str]) -> Self:
+        """Read for an upload with noise, of these public classes: so that no row sways how another is read."""
+        options = self.model_copy()
+        options._public_classes = tuple(classes)
+        return options
+
+    @property
+    def public_classes(self) -> tuple[str, ...]:
+        """Empty unless the reading is pinned."""
+        return self._public_classes
 
     def with_own_columns(self, names: Iterable[str]) -> Self:
         """Beside a model's columns, read those of these that the table has."""

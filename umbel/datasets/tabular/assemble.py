@@ -21,6 +21,7 @@ from umbel.datasets.tabular.headers import CLASSES, NEVER_FEATURES, column_name,
 from umbel.datasets.tabular.ids import Index, id_column, read_ids
 from umbel.datasets.tabular.misreadings import check_lone_list
 from umbel.datasets.tabular.nodes import read_classes, read_sites, read_split, read_text
+from umbel.datasets.tabular.pinned import with_pinned_columns
 from umbel.datasets.tabular.table import Database, Table
 from umbel.datasets.tabular.vectors import with_vectors_like
 from umbel.errors import DataError
@@ -41,6 +42,9 @@ class Parts:
 
 def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpace | None) -> Graph:
     options, renamed = _rename_columns(parts, options)
+    if options.public_classes and parts.nodes:
+        table, options = with_pinned_columns(parts.nodes, options)
+        parts = replace(parts, nodes=table)
     edges, index, are_numbers = _edges_and_nodes(db, parts, options, like)
     nodes, key, size = index.table, index.column, index.size
     with ThreadPoolExecutor(1) as pool:  # The adjacency needs one core, and the features get the rest.

@@ -24,6 +24,7 @@ from umbel.errors import DataError
 from umbel.graph import FeatureSpace
 
 MATRICES = (".npy", ".npz", ".mtx", ".json")
+AS_A_MATRIX = "Under --epsilon, save the features as a table with a header, or as .npy or .npz."
 FEATURE_NUMBER = re.compile(r"(feat(ure)?|word|col(umn)?|attr(ibute)?)[ _]?(id|index|idx)?")
 
 
@@ -55,9 +56,14 @@ def features_beside(
         given.store()
         if given.has_header:
             key = id_column(given, options.id if column_name(options.id or "") in given.columns else None)
+        elif options.public_classes:
+            raise DataError(f"{given.origin} has no header to say which column holds ids. {AS_A_MATRIX}")
         elif len(set(index.find(given, "column 1")[0]) - {UNKNOWN}) > 0.9 * index.size:
             key = "column 1"
-        if key and list(given.columns)[:1] == [key] and _are_triplets(given):
+        is_triplets = key and list(given.columns)[:1] == [key] and _are_triplets(given)
+        if options.public_classes and (is_triplets or given.header_from_rows):
+            raise DataError(f"{given.origin}: one node could change the number of features. {AS_A_MATRIX}")
+        if is_triplets:
             return _from_triplets(given, index, like)
     height = (given.size,) if isinstance(given, Table) else given.shape[:1]
     if not key and (not ordered or height != (index.size,)):

@@ -3,17 +3,19 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from umbel.datasets.arrays import checked_features
 from umbel.datasets.options import DataOptions
 from umbel.datasets.tabular import encoding_v1
 from umbel.datasets.tabular.dates import read_dates
 from umbel.datasets.tabular.headers import NEVER_FEATURES, column_name
-from umbel.datasets.tabular.numeric import read_numbers_and_years
+from umbel.datasets.tabular.numeric import read_cell_by_cell, read_numbers_and_years
+from umbel.datasets.tabular.pinned import OTHER_CELLS, other_cells, refuse_inferred_columns
 from umbel.datasets.tabular.table import Table
 from umbel.datasets.tabular.vectors import with_vectors_opened
 from umbel.datasets.tabular.words import count_words
@@ -54,21 +56,18 @@ def column_features(
 ) -> Encoded | None:
     """The features in a table's columns, if it has any. `roles` are the columns of ids and classes."""
     agreed = {name: kind for name, kind in like.columns if kind != STRUCTURE} if like else {}
+    if options.public_classes or OTHER_CELLS in agreed:
+        return _pinned_features(table, roles, options, agreed)
     as_text = {*text_columns(table, options), *(name for name in agreed if agreed[name] == TEXT)}
     table = with_vectors_opened(table, {*roles, *NEVER_FEATURES, *as_text})
     is_old = bool(like and like.columns and like.encoding == 1)
     if like and like.columns:
-        for name in agreed:
-            table.column(
-                name, "The model was built with it. Add it, with empty cells if it is not known here."
-            )
+        _require(table, agreed)
         own = {*listed(table, options.features), *(options.own_columns & table.columns.keys())}
         names = sorted({*agreed, *(own if agreed and not is_old else ())})
     else:
-        usable = [name for name in table.columns if name not in NEVER_FEATURES and name not in roles]
-        names = sorted({*(listed(table, options.features) or usable), *listed(table, options.text)})
-    if taken := [name for name in names if name in roles]:
-        raise DataError(f"{table.origin}: '{taken[0]}' holds the ids or classes, so it cannot be a feature.")
+        names = _chosen(table, roles, options)
+    _refuse_roles(table, names, roles)
     if not names:
         return None
     required = {name for name in agreed if agreed[name] != TEXT}
@@ -82,7 +81,48 @@ def column_features(
     dated |= {name for name in empty if agreed.get(name) == DATES}
     kinds = dict.fromkeys(names, TEXT) | _number_kinds(numbers.keys() - dated, agreed)
     space = FeatureSpace.of_table(tuple((kinds | dict.fromkeys(dated, DATES)).items()))
-    return _encoded(table, space, numbers, options.dates)
+    return _encoded(table, space, numbers, options.dates, {})
+
+
+def _pinned_features(
+    table: Table, roles: Collection[str], options: DataOptions, agreed: Mapping[str, str]
+) -> Encoded | None:
+    """The features for an upload with noise, or for a model of such uploads, whose columns are `agreed`."""
+    if agreed:
+        names = [name for name in agreed if name != OTHER_CELLS]
+        as_text = {name for name in names if agreed[name] == TEXT}
+        _require(table, names)
+    else:
+        only_text = table.header_from_rows and options.text and not options.features
+        names = listed(table, options.text) if only_text else _chosen(table, roles, options)
+        as_text = set(text_columns(table, options))
+        refuse_inferred_columns(table, names, as_text, options)
+    _refuse_roles(table, names, roles)
+    if not names:
+        return None
+    numbers = read_cell_by_cell(table, [name for name in names if name not in as_text], options.decimal)
+    if not agreed and (empty := [name for name, values in numbers.items() if np.isnan(values).all()]):
+        log.warning("%s: nothing in %s.", table.origin, ", ".join(map(repr, empty[:5])))
+    kinds = dict.fromkeys(names, TEXT) | _number_kinds(numbers, agreed) | {OTHER_CELLS: TEXT}
+    space = FeatureSpace.of_table(tuple(sorted(kinds.items())))
+    counted = {OTHER_CELLS: other_cells(table, numbers)}
+    numbers = {name: np.where(np.isinf(values), np.nan, values) for name, values in numbers.items()}
+    return _encoded(table, space, numbers, None, counted)
+
+
+def _chosen(table: Table, roles: Collection[str], options: DataOptions) -> list[str]:
+    usable = [name for name in table.columns if name not in NEVER_FEATURES and name not in roles]
+    return sorted({*(listed(table, options.features) or usable), *listed(table, options.text)})
+
+
+def _require(table: Table, names: Iterable[str]) -> None:
+    for name in names:
+        table.column(name, "The model was built with it. Add it, with empty cells if it is not known here.")
+
+
+def _refuse_roles(table: Table, names: Iterable[str], roles: Collection[str]) -> None:
+    if taken := [name for name in names if name in roles]:
+        raise DataError(f"{table.origin}: '{taken[0]}' holds the ids or classes, so it cannot be a feature.")
 
 
 def _number_kinds(names: Collection[str], agreed: Mapping[str, str]) -> dict[str, str]:
@@ -94,12 +134,12 @@ def _number_kinds(names: Collection[str], agreed: Mapping[str, str]) -> dict[str
     return kinds | {name: agreed[name] for name in names if agreed.get(name) in (NUMBERS, VECTOR)}
 
 
-def _encoded(table: Table, space: FeatureSpace, numbers: dict[str, np.ndarray], order: str | None) -> Encoded:
+def _encoded(table: Table, space: FeatureSpace, numbers: dict[str, np.ndarray], order: str | None, counted: dict[str, tuple[sparse.csr_array, list[str]]]) -> Encoded:
+    """`counted` has the words of any text that is no column of the table."""
     filled = {name: ~np.isnan(numbers[name]) for name, kind in space.columns if kind == DATES}
     dates, order = read_dates(table, filled, order)
     values = [part for name in sorted(numbers) for part in dates.get(name, [numbers[name]])]
-    counted = {}
-    for name in space.texts():
+    for name in [name for name in space.texts() if name not in counted]:
         spellings, codes = table.distinct(name)
         counts, vocabulary = count_words(spellings.tolist())
         counted[name] = counts[codes], vocabulary

@@ -62,7 +62,9 @@ def from_attributes(db: Database, origin: str, items: Iterable[Mapping[Any, Any]
     """A row for each node's or edge's attributes. A vector of numbers becomes a column for each."""
     rows = [dict(_flattened(attributes)) for attributes in items]
     header = list(dict.fromkeys(name for row in rows for name in row)) or [":id"]
-    return from_rows(db, origin, header, [[row.get(name) for name in header] for row in rows], unit)
+    table = from_rows(db, origin, header, [[row.get(name) for name in header] for row in rows], unit)
+    table.header_from_rows = True
+    return table
 
 
 def from_frame(db: Database, frame: Any, origin: str, *, index: bool = True) -> Table:

@@ -9,6 +9,7 @@ from umbel.datasets.tabular.table import Table, literal
 from umbel.errors import DataError
 
 AT_ONCE = 500  # Columns in one query.
+NAME_THE_MARK = "Under --epsilon the mark is not inferred: pass --decimal point or --decimal comma."
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", r"\n", "?", "-", ".")
 GROUPED = r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?|[-+]?[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?"
 TYPOGRAPHY = "−\u00a0\u202f"  # A true minus sign and the no-break spaces.
@@ -46,10 +47,7 @@ def read_numbers_and_years(
     table: Table, names: Sequence[str], decimal: str | None, required: Collection[str]
 ) -> tuple[dict[str, np.ndarray], set[str]]:
     """The same, and which of those columns hold dates."""
-    numbers: dict[str, np.ndarray] = {}
-    for start in range(0, len(names), AT_ONCE):
-        batch = names[start : start + AT_ONCE]
-        numbers |= zip(batch, table.select(*(_plain(table, name) for name in batch)), strict=True)
+    numbers = _read_plain(table, names)
     readings = {name: _read(table, name) for name in names if np.isinf(numbers[name]).any()}
     for name in [name for name in readings if readings[name].share < 0.5 and name not in required]:
         del numbers[name], readings[name]
@@ -66,6 +64,33 @@ def read_numbers_and_years(
             table, name, reading, usual or ("point" if is_plain and not european else None)
         )
     return numbers, {name for name, reading in readings.items() if reading.has_dates}
+
+
+def read_cell_by_cell(table: Table, names: Sequence[str], decimal: str | None) -> dict[str, np.ndarray]:
+    """Each cell's number, whatever the other cells hold, with infinity for one that is no number."""
+    if table.separator == ";" and not decimal:
+        raise DataError(f"{table.origin} may have decimal commas. {NAME_THE_MARK}")
+    numbers = _read_plain(table, names)
+    for name, plain in numbers.items():
+        has_commas = decimal == "comma" and _has_fractions(table, name)
+        if not (has_commas or np.isinf(plain).any()):
+            continue
+        reading = _read(table, name)
+        point = np.where(np.isinf(plain), reading.point, plain)
+        if not decimal and (doubtful := np.isinf(plain) & np.isfinite(reading.comma) & (reading.comma != point)).any():
+            row = int(doubtful.argmax())
+            raise DataError(f"{table.place(row)}: {table.cell(name, row)!r} may have a decimal comma. {NAME_THE_MARK}")
+        first, second = (reading.comma, point) if decimal == "comma" else (point, reading.comma)
+        numbers[name] = np.where(np.isfinite(first) | np.isinf(second), first, second)
+    return numbers
+
+
+def _read_plain(table: Table, names: Sequence[str]) -> dict[str, np.ndarray]:
+    numbers: dict[str, np.ndarray] = {}
+    for start in range(0, len(names), AT_ONCE):
+        batch = names[start : start + AT_ONCE]
+        numbers |= zip(batch, table.select(*(_plain(table, name) for name in batch)), strict=True)
+    return numbers
 
 
 def _plain(table: Table, name: str) -> str:

@@ -86,6 +86,7 @@ class Table:
         self.types: dict[str, str] = {}  # By identifier, where the source has types.
         self.objects: dict[str, np.ndarray] = {}  # By identifier, the Python objects that the cells were.
         self.size: int | None = None  # The number of rows, once they are stored.
+        self.header_from_rows = False  # Whether the columns are whichever attributes any row has.
         self.separator = ""
         self.unit = "row"
         self.records: Callable[[], Iterable[Record]] | None = None
