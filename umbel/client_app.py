@@ -19,7 +19,8 @@ log = logging.getLogger("flwr")
 
 class DeployedClient(Client):
     def site(self, like: FeatureSpace | None = None) -> Site:
-        return NodeConfig.of(self.context.node_config).site(self.request["site"], like)
+        config = NodeConfig.of(self.context.node_config).pinned_to(self.method.noisy_classes)
+        return config.site(self.request["site"], like)
 
     def permit(self, method: Method) -> None:
         NodeConfig.of(self.context.node_config).permit(method)

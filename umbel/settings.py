@@ -80,6 +80,11 @@ class Method(SummaryOptions, ReadoutOptions):
         return self.masked and not self.epsilon
 
     @property
+    def noisy_classes(self) -> tuple[str, ...]:
+        """The public classes of a run with noise, for which data must be read with no inference."""
+        return self.classes if self.epsilon else ()
+
+    @property
     def upload_hops(self) -> int:
         """Under differential privacy no edge touches the upload, and smoothing is left to the readout."""
         return 0 if self.epsilon else self.hops

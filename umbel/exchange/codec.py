@@ -38,8 +38,7 @@ def unpack(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
     """The header and the arrays. Whatever is wrong with the bytes becomes an `UploadError`."""
     _check_size(len(data))
     try:
-        preamble = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        version, checksum, header = preamble["__metadata__"]["umbel"].split(" ", 2)
+        version, checksum, header = _metadata(data)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UploadError("it is not one of umbel's files, or only the start of one") from None
     if version not in READABLE:
@@ -51,6 +50,11 @@ def unpack(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
     if checksum_of(header, arrays) != checksum:
         raise UploadError("its checksum is wrong, so it was damaged on the way; copy it again")
     return header, _widened(arrays)
+
+
+def version_of(data: bytes) -> int:
+    """The format of bytes that `unpack` accepts."""
+    return int(_metadata(data)[0])
 
 
 def read_bytes(path: Path) -> bytes:
@@ -73,6 +77,11 @@ def checksum_of(header: str, arrays: Mapping[str, np.ndarray]) -> str:
         digest.update(repr((name, arrays[name].dtype.str, arrays[name].shape)).encode())
         digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
+
+
+def _metadata(data: bytes) -> list[str]:
+    preamble = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return preamble["__metadata__"]["umbel"].split(" ", 2)
 
 
 def _thinned(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

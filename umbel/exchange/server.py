@@ -62,6 +62,7 @@ class Server:
         self._groups: dict[tuple[UploadProtocol, object], Group] = defaultdict(Group)
         self._tables: dict[str, Upload] = {}  # They wait until it is known which columns they share.
         self._fingerprints: dict[str, str] = {}
+        self._rare_below: dict[str, int] = {}
 
     def relay(self, census: Mapping[str, Sealed]) -> dict[str, Sealed]:
         """Sort the sites' sealed counts by the site that each is for. The server cannot read them."""
@@ -94,6 +95,7 @@ class Server:
         else:
             self._fold_in(upload)
         self._fingerprints[upload.site] = upload.fingerprint
+        self._rare_below[upload.site] = upload.rare_below
 
     def _fold_in_tables(self) -> None:
         uploads, self._tables = dict(sorted(self._tables.items())), {}
@@ -170,7 +172,8 @@ class Server:
             log.warning("%s", remark)
         sites = tuple(sorted(group.sites))
         uploads = tuple(self._fingerprints[site] for site in sites)
-        return Model(protocol, self.rule.method.strategy, self.rule.model_format, sites, summary, uploads)
+        rare_below, strategy = min(self._rare_below[site] for site in sites), self.rule.method.strategy
+        return Model(protocol, strategy, self.rule.model_format, sites, summary, uploads, rare_below)
 
     def result(self, model: Model, tallies: Sequence[Tally]) -> Result:
         """What the coordinator knows when the exchange is over."""

@@ -238,9 +238,12 @@ class Site:
             summary = self.tamper(summary)
         if self.ledger and (withheld := self.withheld(method, census)):
             log.warning("%s", withheld_note(withheld, self._fewest(method), method))
-        if not (method.masked or method.epsilon):
-            return Upload(self.name, protocol, summary), summary
-        return Upload(self.name, protocol, self._protect(summary, rule, protocol, census)), summary
+        content = (
+            self._protect(summary, rule, protocol, census) if method.masked or method.epsilon else summary
+        )
+        return Upload(
+            self.name, protocol, content, 1 if method.epsilon else self.policy.min_class_count
+        ), summary
 
     def _protect(
         self, summary: Summary, rule: Rule, protocol: UploadProtocol, census: Census | None

@@ -29,6 +29,7 @@ class Header:
     strategy: str = ""
     predictor: str = ""
     uploads: tuple[str, ...] = ()
+    rare_below: int = 1
 
 
 class Stored:
@@ -74,6 +75,7 @@ class Upload(Stored):
     site: str
     protocol: UploadProtocol
     content: Summary | Totals  # Totals if it is masked or noisy.
+    rare_below: int = 1  # Values that fewer of the site's nodes share were left out.
 
     @cached_property
     def fingerprint(self) -> str:
@@ -83,7 +85,10 @@ class Upload(Stored):
         ]
 
     def _parts(self) -> tuple[Header, Summary | Totals]:
-        return Header("upload", (self.site,), self.content.classes, self.protocol), self.content
+        header = Header(
+            "upload", (self.site,), self.content.classes, self.protocol, rare_below=self.rare_below
+        )
+        return header, self.content
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +101,7 @@ class Model(Stored):
     sites: tuple[str, ...]
     summary: Summary
     uploads: tuple[str, ...] = ()  # The fingerprint of each site's upload. Format 1 has none.
+    rare_below: int = 1  # The lowest of any upload's.
 
     def with_extras(self, extras: dict[str, np.ndarray]) -> Self:
         return (
@@ -113,6 +119,7 @@ class Model(Stored):
             self.strategy,
             self.predictor,
             self.uploads,
+            self.rare_below,
         )
         return header, self.summary
 
@@ -157,10 +164,16 @@ def _build(header: Header, arrays: dict[str, np.ndarray]) -> Upload | Model:
         raise ValueError("unexpected arrays")
     if header.kind == "model" and isinstance(content, Summary):
         return Model(
-            header.protocol, header.strategy, header.predictor, header.sites, content, header.uploads
+            header.protocol,
+            header.strategy,
+            header.predictor,
+            header.sites,
+            content,
+            header.uploads,
+            header.rare_below,
         )
     (site,) = header.sites
-    return Upload(site, header.protocol, content)
+    return Upload(site, header.protocol, content, header.rare_below)
 
 
 @cache

@@ -40,7 +40,8 @@ def site_app(
 
     class OwnClient(Client):
         def site(self, like: FeatureSpace | None = None) -> Site:
-            return Site.real(self.request["site"], read(load(self.context), given, like), given)
+            graph = read(load(self.context), given.pinned_to(self.method.noisy_classes), like)
+            return Site.real(self.request["site"], graph, given)
 
         def permit(self, method: Method) -> None:
             given.permit(method)

@@ -94,12 +94,12 @@ class FeatureSpace:
                 "read all tables with one release of umbel"
             )
         mine, theirs = dict(self.columns), dict(other.columns)
-        found = [f"it lacks the column '{name}'" for name in mine if name not in theirs]
+        found = [f"it lacks the column {name!r}" for name in mine if name not in theirs]
         for name, kind in theirs.items():
             if name not in mine:
-                found.append(f"it has the extra column '{name}'")
+                found.append(f"it has the extra column {name!r}")
             elif kind != mine[name]:
-                found.append(f"its column '{name}' holds {kind}, not {mine[name]}")
+                found.append(f"its column {name!r} holds {kind}, not {mine[name]}")
         if other.encoder != self.encoder:
             found.append(f"its encoder is {other.encoder or 'none'}, not {self.encoder or 'none'}")
         if not found and other.width != self.width:

@@ -14,7 +14,22 @@ from umbel.errors import DataError
 from umbel.exchange.privacy.noise import COUNT_WEIGHT, SENSITIVITY
 
 CELLS = (
-    *("", "NA", "true", "7", "1.234", "1,234", "12,5", "1.234,5", "1,200.50", "$3", "(4)", "15%", "1e3", "inf"),
+    *(
+        "",
+        "NA",
+        "true",
+        "7",
+        "1.234",
+        "1,234",
+        "12,5",
+        "1.234,5",
+        "1,200.50",
+        "$3",
+        "(4)",
+        "15%",
+        "1e3",
+        "inf",
+    ),
     *("Lyon", "not known", "2024-03-04", "03/04/2024", "25/03/2024", "1_000", "0x10", "1" * 70, "-", "+"),
 )
 
@@ -83,7 +98,10 @@ def test_one_label_does_not_change_what_the_others_mean(sent):
 
 @pytest.mark.parametrize(
     ("cells", "refusal"),
-    [([[1.0, 2.0], [1.0, 2.0], [1.0, 2.0, 3.0]], "a list of the same length"), (["[1.5, 2.5]"] * 3, "spells out lists")],
+    [
+        ([[1.0, 2.0], [1.0, 2.0], [1.0, 2.0, 3.0]], "a list of the same length"),
+        (["[1.5, 2.5]"] * 3, "spells out lists"),
+    ],
 )
 def test_a_length_that_only_the_cells_show_is_refused(cells, refusal, sent):
     with pytest.raises(DataError, match=refusal):

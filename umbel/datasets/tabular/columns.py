@@ -134,7 +134,13 @@ def _number_kinds(names: Collection[str], agreed: Mapping[str, str]) -> dict[str
     return kinds | {name: agreed[name] for name in names if agreed.get(name) in (NUMBERS, VECTOR)}
 
 
-def _encoded(table: Table, space: FeatureSpace, numbers: dict[str, np.ndarray], order: str | None, counted: dict[str, tuple[sparse.csr_array, list[str]]]) -> Encoded:
+def _encoded(
+    table: Table,
+    space: FeatureSpace,
+    numbers: dict[str, np.ndarray],
+    order: str | None,
+    counted: dict[str, tuple[sparse.csr_array, list[str]]],
+) -> Encoded:
     """`counted` has the words of any text that is no column of the table."""
     filled = {name: ~np.isnan(numbers[name]) for name, kind in space.columns if kind == DATES}
     dates, order = read_dates(table, filled, order)

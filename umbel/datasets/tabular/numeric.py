@@ -77,9 +77,14 @@ def read_cell_by_cell(table: Table, names: Sequence[str], decimal: str | None) -
             continue
         reading = _read(table, name)
         point = np.where(np.isinf(plain), reading.point, plain)
-        if not decimal and (doubtful := np.isinf(plain) & np.isfinite(reading.comma) & (reading.comma != point)).any():
+        if (
+            not decimal
+            and (doubtful := np.isinf(plain) & np.isfinite(reading.comma) & (reading.comma != point)).any()
+        ):
             row = int(doubtful.argmax())
-            raise DataError(f"{table.place(row)}: {table.cell(name, row)!r} may have a decimal comma. {NAME_THE_MARK}")
+            raise DataError(
+                f"{table.place(row)}: {table.cell(name, row)!r} may have a decimal comma. {NAME_THE_MARK}"
+            )
         first, second = (reading.comma, point) if decimal == "comma" else (point, reading.comma)
         numbers[name] = np.where(np.isfinite(first) | np.isinf(second), first, second)
     return numbers

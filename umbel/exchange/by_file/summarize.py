@@ -32,7 +32,7 @@ def summarize(data: object, out: File | None = None, **options: Unpack[Summarize
     if not rule.one_shot:
         raise SettingsError(f"'{method.strategy}' takes many rounds, so it cannot go through files.")
     check_output(out, inputs=[data, given.nodes, given.edges, given.key, given.roster, given.ledger])
-    graph = read(data, given.pinned_to(method.classes if method.epsilon else ()))
+    graph = read(data, given.pinned_to(method.noisy_classes))
     site = Site.real(given.site or _default_name(data, out), graph, given)
     check_output(out, inputs=[*graph.files, site.ledger])
     with site.release(rule) as upload:

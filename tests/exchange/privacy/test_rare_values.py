@@ -1,0 +1,84 @@
+"""What a reader of a default upload cannot learn: a value that too few nodes share."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import umbel
+
+SIZE = 60
+
+
+def records(seed):
+    """Classes of 40, 10, 3 and 2 nodes, five nodes with no label, and the edges among them."""
+    rng = np.random.default_rng(seed)
+    labels = ["flu"] * 40 + ["cold"] * 10 + ["gout"] * 3 + ["hiv"] * 2 + [""] * 5
+    nodes = pd.DataFrame(
+        {
+            "id": range(SIZE),
+            "label": labels,
+            "patient": [f"given{n} family{n}" for n in range(SIZE)],
+            "note": [
+                f"takes {drug} daily, seen by doctor{n} at the clinic last week"
+                for n, drug in enumerate(rng.choice(["aspirin", "insulin"], SIZE))
+            ],
+            "salary": rng.lognormal(10.5, 0.5, SIZE).round(),
+            "settlement": np.where(np.arange(SIZE) == rng.integers(SIZE), 184250, np.nan),
+        }
+    )
+    return nodes, pd.DataFrame(rng.integers(SIZE, size=(150, 2)), columns=["source", "target"])
+
+
+def sent(data, **options):
+    return umbel.summarize(data, site="a", **options).to_bytes()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_changing_what_only_one_node_has_changes_no_byte(seed):
+    (nodes, edges), rng = records(seed), np.random.default_rng(seed)
+    changed = nodes.copy()
+    for row in (rng.integers(40), 45, 51, 54, 58):  # One of each class, the withheld and the unlabelled too.
+        changed.loc[row, "patient"] = f"other{row} name{row}"
+        changed.loc[row, "note"] = nodes.note[row].replace(f"doctor{row}", f"nurse{rng.integers(10**6)}")
+    changed["settlement"] *= rng.uniform(0.01, 100)
+    assert sent((nodes, edges)) == sent((changed, edges))
+    assert sent((nodes, edges), min_class_count=1) != sent((changed, edges), min_class_count=1)
+
+
+def test_the_salaries_of_a_class_of_three_show_only_as_ranges():
+    nodes, edges = records(0)
+    usual, small = sent((nodes, edges)), nodes.label == "gout"
+    nudged = [nodes.assign(salary=nodes.salary + small * step) for step in (-20, -1, 1, 20)]
+    assert all(sent((other, edges)) == usual for other in nudged)
+    assert sent((nodes.assign(salary=nodes.salary.mask(small, nodes.salary.median())), edges)) != usual
+
+
+def test_a_word_enters_once_three_nodes_share_it():
+    nodes, edges = records(0)
+
+    def with_word(word, holders):
+        return sent((nodes.assign(note=nodes.note + np.where(nodes.id < holders, f" {word}", "")), edges))
+
+    assert with_word("warfarin", 2) == with_word("lithium", 2)
+    assert with_word("warfarin", 3) != with_word("lithium", 3)
+
+
+def test_a_name_that_a_family_shares_stays_out_with_its_column(caplog):
+    nodes, edges = records(0)
+    names = [["Okafor"] * 4 + [f"{stem}{n}" for n in range(SIZE - 4)] for stem in "xy"]
+    names[1][:4] = ["Lindqvist"] * 4
+    assert len({sent((nodes.assign(surname=column), edges)) for column in names}) == 1
+    assert "'surname'" in caplog.text
+
+
+def test_a_matrixs_rare_column_stays_out():
+    rng = np.random.default_rng(0)
+    features = (rng.random((SIZE, 200)) < 0.05).astype(float)
+    features[:, :2] = 0
+    uploads = set()
+    for column in 0, 1:
+        marked = features.copy()
+        marked[7, column] = 1 + column
+        uploads.add(sent((sparse.eye_array(SIZE, k=1), sparse.csr_array(marked), np.arange(SIZE) % 3)))
+    assert len(uploads) == 1
