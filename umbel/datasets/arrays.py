@@ -183,7 +183,9 @@ def _adjacency(
             f"{name}: edge_index must be integers of shape (2, E), not {edges.dtype} {edges.shape}."
         )
     lowest, highest = int(edges.min(initial=0)), int(edges.max(initial=0))
-    if lowest < 0 or highest >= arrays.get("num_nodes", MOST_NODES):
+    # A stray number must not size the adjacency. Where edges are that few, features can load first.
+    is_stray = highest > edges.size and "x" in arrays and (highest,) >= arrays["x"].shape[:1]
+    if lowest < 0 or is_stray or highest >= arrays.get("num_nodes", MOST_NODES):
         raise DataError(f"{name}: edge_index names node {lowest or highest}, but nodes are row numbers.")
     if weights is not None:
         if weights.size != edges.shape[1]:

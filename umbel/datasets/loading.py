@@ -20,6 +20,7 @@ from umbel.graph import FeatureSpace, Graph
 log = logging.getLogger(__name__)
 
 ARRAYS = {".npz": layouts.read_npz, ".mat": layouts.read_mat}
+MOST_MEANS = 2**28  # Classes times features. Their means then fill the largest upload that is read.
 MOST_NAMED = 8  # Classes or files, in the line that says what was read.
 
 
@@ -42,6 +43,11 @@ def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> G
     except MemoryError as error:
         origin = data if isinstance(data, str | PathLike) else "The graph"
         raise DataError(f"{origin} does not fit in this machine's memory. {error}".strip()) from None
+    if len(graph.classes) * graph.space.width > MOST_MEANS and not options.quantities:
+        raise DataError(
+            f"{graph.name} has {len(graph.classes):,} classes and {graph.space.width:,} features. "
+            f"Their product may be {MOST_MEANS:,} at most."
+        )
     if log.isEnabledFor(logging.INFO):
         log.info("%s", describe(graph))
     return graph

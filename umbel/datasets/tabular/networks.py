@@ -3,7 +3,6 @@
 import gzip
 import re
 import warnings
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
@@ -17,7 +16,7 @@ from umbel.datasets.options import DataOptions
 from umbel.datasets.tabular.formats import from_attributes, from_rows
 from umbel.datasets.tabular.headers import column_name, find_ends
 from umbel.datasets.tabular.table import Database, Table
-from umbel.datasets.tabular.text import is_gzip, lines, suffix
+from umbel.datasets.tabular.text import GZIP_FAULTS, has_long_stretch, is_gzip, lines, suffix
 from umbel.errors import DataError
 from umbel.files import parse_json
 
@@ -57,20 +56,16 @@ def read_network(db: Database, path: Path, options: DataOptions) -> tuple[Table,
     import networkx as nx
 
     kind = NETWORKS[suffix(path)]
-    faults = (
-        nx.NetworkXException,
-        ElementTree.ParseError,
-        EOFError,
-        gzip.BadGzipFile,
-        zlib.error,
-        StopIteration,
-    )
+    faults = (*GZIP_FAULTS, nx.NetworkXException, ElementTree.ParseError, StopIteration)
     try:
         nodes, edges, directed = (
             _node_link(read_json(path, db.encoding), path) if kind == "JSON" else _parse(db, path)
         )
-    except (*faults, LookupError, ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise DataError(f"{path} is not a whole {kind} file: {error}. Export it again.") from None
+    except (*faults, LookupError, ValueError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or "it ends too soon"
+        raise DataError(f"{path} is not a whole {kind} file: {cause}. Export it again.") from None
+    except RecursionError:
+        raise DataError(f"{path} is nested too deeply.") from None
     names = {name for _, attributes in nodes for name in attributes}
     idle = {name for drawing in DRAWINGS.get(kind, ()) if names >= drawing for name in drawing}
     if kind != "GraphML":  # The others repeat the id as an attribute.
@@ -99,6 +94,8 @@ def _parse(db: Database, path: Path) -> tuple[list[Node], Iterable[Edge], bool]:
     import networkx as nx
 
     if (kind := NETWORKS[suffix(path)]) in ("GraphML", "GEXF"):
+        if has_long_stretch(path, b"<\n"):
+            raise DataError(f"{path} holds a value of many megabytes. Remove it.")
         with (gzip.open if is_gzip(path) else open)(path, "rb") as file:
             root = ElementTree.parse(file).getroot()
             file.seek(0)

@@ -130,7 +130,7 @@ class Table:
         """Run a query that reads this table, and return its columns."""
         try:
             return [np.asarray(column) for column in self.db.connection.execute(query).fetchnumpy().values()]
-        except (duckdb.InvalidInputException, duckdb.IOException):
+        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException):
             if self.size is not None or self.records is None:
                 raise
         # DuckDB reads regular files only. Row by row, the rest is either read or faulted precisely.

@@ -19,6 +19,8 @@ from umbel.errors import DataError
 log = logging.getLogger(__name__)
 
 LONGEST_ROW = 2_000_000  # In characters.
+LONGEST_BYTES = 4 * LONGEST_ROW + 1
+GZIP_FAULTS = (EOFError, gzip.BadGzipFile, zlib.error)
 WHITESPACE = " "  # The separator of a list, in which any run of spaces or tabs is one.
 NETWORKX_ATTRIBUTES = re.compile(r"\s\{(?:'.*)?\}\s*$")
 NETWORKX_WEIGHT = re.compile(r"'weight': (?:np\.\w+\()?([^,})]+)")
@@ -30,6 +32,16 @@ def suffix(path: Path) -> str:
 
 def is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
+
+
+def has_long_stretch(path: Path, without: bytes, start: int = 0) -> bool:
+    """Whether a file goes on for longer than any row may, with none of these bytes."""
+    with suppress(*GZIP_FAULTS), (gzip.open if is_gzip(path) else open)(path, "rb") as file:
+        file.seek(start)
+        while len(block := file.read(LONGEST_BYTES)) == LONGEST_BYTES:
+            if not any(mark in block for mark in without):
+                return True
+    return False
 
 
 def lines(path: Path, encoding: str | None, longest: int = LONGEST_ROW) -> Iterator[str]:
@@ -46,7 +58,7 @@ def lines(path: Path, encoding: str | None, longest: int = LONGEST_ROW) -> Itera
             f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as 'CSV UTF-8', or name its encoding: "
             "Excel's plain CSV needs --encoding cp1252, and its Unicode text --encoding utf-16."
         ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except GZIP_FAULTS as error:
         raise DataError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from None
 
 
@@ -88,7 +100,9 @@ def read_text(db: Database, path: Path, key: str | None, headless: bool, *, peek
         log.info("%s: skipped what stands above the table, which starts on line %d.", path, start.line)
     line_end, *others = {line[len(line.rstrip("\r\n")) :] for line in head[: start.line + 1]}
     is_plain = line_end and not (others or titles or '"' in "".join(above) or first.rstrip().endswith("}"))
-    if db.encoding or not is_plain:  # DuckDB knows few encodings, and cannot skip every title.
+    tail = 0 if is_gzip(path) else max(0, path.stat().st_size - 2 * LONGEST_BYTES)
+    # DuckDB knows few encodings, cannot skip every title, and drops a last row that overflows its buffer.
+    if db.encoding or not is_plain or has_long_stretch(path, b"\n\r", tail):
         return table.fill(table.records)
     blank, mark = f"trim(concat({', '.join(table.identifiers)}), ' \t\u00a0') = ''", separator
     if separator == WHITESPACE:
@@ -157,7 +171,7 @@ def _layout(db: Database, path: Path, head: list[str], key: str | None) -> tuple
 def _sniffed(db: Database, path: Path) -> str:
     lenient = "null_padding = true, ignore_errors = true, strict_mode = false, parallel = false"
     query = f"SELECT Delimiter FROM sniff_csv({_source(path)}, all_varchar = true, sample_size = {HEAD}, {lenient})"
-    with suppress(duckdb.InvalidInputException, duckdb.IOException):  # Reading it will name the fault.
+    with suppress(duckdb.Error):  # Reading it will name the fault.
         return db.connection.execute(query).fetchall()[0][0]
     return ","
 
