@@ -5,12 +5,17 @@ from scipy import sparse
 
 @pytest.fixture
 def folder(tmp_path_factory):
-    """Write files into a new folder: `folder(nodes_csv="…")` makes nodes.csv. Bytes are written as they are."""
+    """Write files into a new folder: `folder(nodes_csv="…")` makes nodes.csv. Bytes are written as they are,
+    and a function is given the path."""
 
     def write(files=(), **named):
         path = tmp_path_factory.mktemp("site")
         for name, content in {**dict(files), **{n.replace("_", "."): c for n, c in named.items()}}.items():
-            (path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            (file := path / name).parent.mkdir(parents=True, exist_ok=True)
+            if callable(content):
+                content(file)
+            else:
+                file.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
     return write

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 import umbel
-from umbel.datasets import read_partition
-from umbel.errors import DataError
+from umbel.datasets import DataOptions, read, read_partition
+from umbel.errors import DataError, SettingsError
+from umbel.flower.run_config import given_in, to_run_config
 from umbel.graph import Split
+from umbel.graph.classes import look_alikes, match_classes
 
 
 def test_the_same_number_is_one_class_and_a_code_stays_text(folder):
@@ -73,3 +75,98 @@ def test_a_partition_is_matched_by_id(tmp_path):
         path.write_text(text)
         with pytest.raises(DataError, match=message):
             read_partition(path, graph)
+
+
+@pytest.mark.parametrize("word", ["#N/A", r"\N", "NA", "None", "null", "-", "nan", "<NA>"])
+def test_what_exports_write_in_an_empty_cell_is_no_label(word, folder):
+    graph = umbel.load(folder(nodes_csv=f"id,label\na,x\nb,{word}\nc,y\n"))
+    assert (graph.classes, graph.labels.tolist()) == (("x", "y"), [0, -1, 1])
+
+
+@pytest.mark.parametrize(
+    ("unlabelled", "classes"),
+    [
+        (None, ("EU", "Unknown")),
+        ("unknown", ("EU", "NA")),
+        (["NA", "unknown"], ("EU",)),
+        ("", ("EU", "NA", "Unknown")),
+    ],
+)
+def test_the_words_for_no_label_can_be_given_and_survive_flowers_config(unlabelled, classes, folder):
+    site = folder(nodes_csv="id,label\na,NA\nb,EU\nc,Unknown\nd,\n")
+    options = given_in(to_run_config(DataOptions.parse({"unlabelled": unlabelled})))
+    assert umbel.load(site, **options).classes == classes
+
+
+def test_a_minus_beside_a_plus_is_a_class(folder):
+    assert umbel.load(folder(nodes_csv="id,label\na,+\nb,-\nc,NA\n")).classes == ("+", "-")
+
+
+def test_minus_one_beside_one_is_a_class_unless_something_says_otherwise(tmp_path):
+    def classes(y, unlabelled=None, **masks):
+        np.savez(tmp_path / "g.npz", x=np.eye(3), edge_index=[[0], [1]], y=y, **masks)
+        return umbel.load(tmp_path / "g.npz", unlabelled=unlabelled).classes
+
+    assert classes([-1, 1, 1]) == classes([-1, 1, 1], train_mask=[True, True, False]) == ("-1", "1")
+    assert classes([-1, 1, 1], "-1") == classes([-1, 1, 1], train_mask=[False, True, False]) == ("1",)
+    assert classes([-1, 0, 1]) == ("0", "1")
+
+
+def test_sites_that_spell_two_classes_in_three_ways(folder, caplog):
+    def upload(site, no, yes, **options):
+        rows = "".join(f"{i},{(no, yes)[i % 2]},{i % 2}\n" for i in range(ord(site)))
+        return umbel.summarize(folder(nodes_csv="id,label,x\n" + rows), site=site, **options)
+
+    numbers = [upload("a", "0", "1"), upload("b", "0.0", "1.0")]
+    assert umbel.aggregate([*numbers, upload("c", "False", "True")]).summary.classes == (
+        "0",
+        "1",
+        "False",
+        "True",
+    )
+    assert "'1' and 'True' may be one class" in caplog.text
+    renamed = upload("c", "False", "True", rename="false=0,true=1")
+    assert umbel.aggregate([*numbers, renamed]).summary.classes == ("0", "1")
+
+
+def test_names_that_look_alike():
+    assert look_alikes(["fraud", "Fraud.", "é", "e", "01", "1", "yes"]) == [
+        "'01' and '1' and 'yes'",
+        "'Fraud.' and 'fraud'",
+        "'e' and 'é'",
+    ]
+    assert look_alikes(["A+", "A-", "C", "C++", "1.5", "15", "-1", "1", "<5", ">5"]) == []
+
+
+def test_a_stored_models_spelling_of_a_number_still_matches():
+    assert match_classes(["1", "2", "3"], ["2.0", "1.0"]).tolist() == [1, 0, -1]
+
+
+def test_rename_maps_columns_and_classes(folder, contents, caplog):
+    agreed = folder(nodes_csv='id,label,age,v\na,fraud,30,"[1, 2]"\nb,ok,40,"[3, 4]"\nc,ok,5,"[5, 6]"\n')
+    own = folder(nodes_csv='Nr,Art,Alter,w\na,Betrug,30,"[1, 2]"\nb,gut,40,"[3, 4]"\nc,ok,5,"[5, 6]"\n')
+    names = {
+        "nr": "id",
+        "Art": "label",
+        "alter": "age",
+        "w": "v",
+        "betrug": "fraud",
+        "gut": "ok",
+        "typo": "x",
+    }
+    assert contents(umbel.load(own, rename=names)) == contents(umbel.load(agreed))
+    assert "no class or column 'typo'" in caplog.text
+    swapped = umbel.load(agreed, rename="fraud=ok,ok=fraud")
+    assert contents(swapped)["labels"] == ["ok", "fraud", "fraud"]
+    with pytest.raises(SettingsError, match="OLD=NEW"):
+        umbel.load(agreed, rename="fraud")
+
+
+def test_an_expected_column_of_labels_is_never_swapped_for_another(folder):
+    both, without = (
+        folder(nodes_csv="id,class,fraud\na,x,1\nb,y,0\n"),
+        folder(nodes_csv="id,class\na,x\nb,y\n"),
+    )
+    options = DataOptions().expecting_label(umbel.load(both, label="Fraud").label_column)
+    assert (read(both, options).classes, read(without, options).classes) == (("0", "1"), ())
+    assert read(both, DataOptions(label="class").expecting_label("fraud")).label_column == "class"

@@ -1,9 +1,16 @@
 import random
+from dataclasses import replace
 
+import networkx as nx
+import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 
 import umbel
+from umbel.datasets.arrays import write_npz
 from umbel.errors import DataError
+from umbel.graph import FeatureSpace
 
 NODES = "id,x\n1,0\n2,0\n3,0\n"
 PATH = [("1", "2"), ("2", "1"), ("2", "3"), ("3", "2")]
@@ -69,7 +76,7 @@ def test_an_edge_to_an_unknown_node(folder, contents, caplog):
     [
         ("source,target\n1,2\n3,\n", "line 3: this edge lacks an end"),
         ("a,b,c\n1,2,3\n", "--source and --target-column"),
-        ("0,1,0,0,1\n1,0,1,0,0\n", "--source and --target-column"),
+        ("0,1,0,0,1\n1,0,1,0,0\n", "a column for each edge"),
     ],
 )
 def test_what_is_no_edge_list_is_refused(edges, message, folder):
@@ -100,3 +107,40 @@ def test_unused_weights_are_pointed_out(folder, caplog):
     graph = umbel.load(folder(edges_csv="source,target,Weight\n1,2,5\n"))
     assert graph.adjacency.data.tolist() == [1, 1]
     assert "weights are unused" in caplog.text
+
+
+WEIGHTED = [(1, 2, 0.5), (1, 2, 2), (2, 1, 1), (2, 3, 4), (1, 3, 0), (3, 3, 9)]
+
+
+def test_weights_from_every_source(folder, tmp_path):
+    frame = pd.DataFrame(WEIGHTED, columns=["source", "target", "amount"])
+    network = nx.from_pandas_edgelist(frame, edge_attr="amount", create_using=nx.MultiDiGraph)
+    nx.write_graphml(network, tmp_path / "g.graphml")
+    ends = frame[["source", "target"]].to_numpy().T - 1
+    np.savez(tmp_path / "g.npz", x=np.eye(3), edge_index=ends, amount=frame.amount)
+    site = folder(nodes_csv=NODES, edges_csv=frame.to_csv(index=False, sep=";", decimal=","))
+    matrix = sparse.coo_array((frame.amount, tuple(ends)))
+    for source in site, frame, network, tmp_path / "g.graphml", tmp_path / "g.npz", matrix:
+        graph = umbel.load(source, weight="amount")
+        assert graph.adjacency.toarray().tolist() == [[0, 2.5, 0], [2.5, 0, 4], [0, 4, 0]]
+        assert graph.adjacency.nnz == 4
+        stored = umbel.load(source, weight="amount", as_stored=True)
+        assert stored.adjacency.toarray().tolist() == [[0, 2.5, 0], [1, 0, 4], [0, 0, 9]]
+
+
+def test_weights_survive_subgraphs_and_saving(tmp_path):
+    graph = umbel.load(pd.DataFrame(WEIGHTED, columns=["source", "target", "w"]), weight="w")
+    assert graph.subgraph(np.array([2, 1])).adjacency.data.tolist() == [4, 4]
+    write_npz(tmp_path / "g.npz", replace(graph, features=np.eye(3, dtype=np.float32), space=FeatureSpace(3)))
+    assert (umbel.load(tmp_path / "g.npz").adjacency != graph.adjacency).nnz == 0
+
+
+def test_a_row_of_weight_zero_is_no_edge_even_where_weights_are_unused(folder, contents):
+    site = folder(nodes_csv=NODES, edges_csv="source,target,weight\n1,2,3\n2,3,1\n1,3,0.0\n")
+    assert contents(umbel.load(site))["edges"] == PATH
+
+
+@pytest.mark.parametrize("weight", ["-1", "", "NaN", "inf", "heavy", "1e60"])
+def test_a_weight_that_is_no_amount_is_refused(weight, folder):
+    with pytest.raises(DataError, match=r"edges\.csv, line 3: the weight is"):
+        umbel.load(folder(edges_csv=f"source,target,w\n1,2,1\n2,3,{weight}\n"), weight="w")

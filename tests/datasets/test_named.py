@@ -1,4 +1,5 @@
 import gzip
+import io
 import shutil
 import urllib.request
 import zipfile
@@ -38,12 +39,49 @@ def test_pygs_files_are_converted_once(folder, nodes, datasets, real_data):
 
 
 @pytest.mark.parametrize(
-    ("name", "file"), [("photo", "amazon_electronics_photo.npz"), ("arxiv", "arxiv.zip")]
+    ("name", "sources", "raw"),
+    [
+        ("photo", r"amazon_electronics_photo.npz from \S+/npz", "/Photo/raw"),
+        ("arxiv", r"arxiv.zip from \S+/nodeproppred", ""),
+        (
+            "squirrel",
+            r"out1_\S+ and \S+ from \S+/new_data/squirrel, .* from \S+/splits",
+            "/squirrel/geom_gcn/raw",
+        ),
+        ("texas", r"\S+ and \S+ from \S+/new_data/texas, and texas_split.* from \S+/splits", "/texas/raw"),
+        ("actor", r"\S+ and \S+ from \S+/new_data/film, and film_split.* from \S+/splits", "/Actor/raw"),
+    ],
 )
-def test_a_failed_download_says_where_to_put_the_files(name, file, datasets, monkeypatch):
+def test_a_failed_download_says_where_to_put_the_files(name, sources, raw, datasets, monkeypatch):
     monkeypatch.setattr(urllib.request, "urlopen", unreachable)
-    with pytest.raises(DataError, match=f"Fetch {file} from .* put them in {datasets}"):
+    with pytest.raises(DataError, match=f"Fetch {sources}, put them in {datasets}{raw},"):
         umbel.load(name)
+
+
+def test_an_interrupted_download_leaves_nothing_that_breaks_the_next(datasets, monkeypatch):
+    whole = io.BytesIO()
+    masks = dict.fromkeys(("train_masks", "val_masks", "test_masks"), np.zeros((10, 3), bool))
+    np.savez(whole, node_features=np.eye(3), node_labels=[0, 1, 1], edges=[[0, 1]], **masks)
+
+    class Interrupted(io.BytesIO):
+        def read(self, size):
+            if self.tell():
+                raise KeyboardInterrupt
+            return super().read(100)
+
+    monkeypatch.setattr(urllib.request, "urlopen", lambda *_, **__: Interrupted(whole.getvalue()))
+    with pytest.raises(KeyboardInterrupt):
+        umbel.load("roman-empire")
+    assert [path for path in datasets.rglob("*") if path.is_file()] == []
+    monkeypatch.setattr(urllib.request, "urlopen", lambda *_, **__: io.BytesIO(whole.getvalue()))
+    assert umbel.load("roman-empire").labels.tolist() == [0, 1, 1]
+
+
+def test_a_partial_file_is_named(datasets):
+    (datasets / "Photo/raw").mkdir(parents=True)
+    (datasets / "Photo/raw/amazon_electronics_photo.npz").write_bytes(b"PK\x03\x04")
+    with pytest.raises(DataError, match=r"Photo/raw is not whole.*Delete that folder"):
+        umbel.load("photo")
 
 
 def test_ogbs_archive(datasets):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from uuid import UUID
 
 import networkx as nx
 import numpy as np
@@ -166,3 +167,19 @@ def test_a_sheet_of_notes_beside_the_table_is_passed_over(tmp_path):
         )
         pd.DataFrame({"id": ["a", "b"], "x": [1, 2]}).to_excel(book, sheet_name="People", index=False)
     assert list(umbel.load(tmp_path).ids) == ["a", "b"]
+
+
+@pytest.mark.parametrize("ids", [[5, 7, 9], ["5", "7", "9"], [2**63, 1, 2], [UUID(int=i) for i in range(3)]])
+def test_ids_keep_their_type_so_that_a_merge_works(ids):
+    nodes, edges = (
+        pd.DataFrame({"id": ids, "x": [1, 2, 3]}),
+        pd.DataFrame({"source": ids[:2], "target": ids[1:]}),
+    )
+    for source in (nodes, edges), nx.path_graph(ids):
+        assert umbel.load(source).ids.tolist() == ids
+    assert len(nodes.merge(pd.DataFrame({"id": umbel.load((nodes, edges)).ids}))) == 3
+
+
+def test_ids_that_only_edges_give_are_numbers_in_a_frame_and_text_in_a_file(site):
+    assert umbel.load(pd.read_csv(site / "edges.csv")).ids.tolist() == [1, 2, 3]
+    assert umbel.load(site / "edges.csv").ids.tolist() == ["1", "2", "3"]

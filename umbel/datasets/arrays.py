@@ -178,6 +178,7 @@ def _adjacency(
     arrays: Mapping[str, Any], name: str, as_stored: bool, weights: np.ndarray | None
 ) -> sparse.csr_array:
     edges = arrays["edge_index"]
+    edges = edges.T if edges.shape[1:] == (2,) and len(edges) != 2 else edges
     if edges.ndim != 2 or len(edges) != 2 or (edges.size and edges.dtype.kind not in "iu"):
         raise DataError(
             f"{name}: edge_index must be integers of shape (2, E), not {edges.dtype} {edges.shape}."

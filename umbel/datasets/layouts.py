@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,8 @@ from umbel.graph import Graph
 log = logging.getLogger(__name__)
 
 # What PyG, gnn-benchmark, the heterophilous benchmarks and MATLAB's data sets call each array.
-EDGES = ("edge_index", "edges", "adj_t", "adj", "adjacency", "network", "homo", "a")
-FEATURES = ("x", "node_features", "features", "attr", "attr_matrix", "attributes")
+EDGES = ("edge_index", "edges", "adj_t", "adj", "adjacency", "network", "homo", "a", "w")
+FEATURES = ("x", "node_features", "features", "fea", "attr", "attr_matrix", "attributes")
 LABELS = ("y", "node_labels", "labels", "label", "group", "gnd")
 CSR = ("data", "indices", "indptr")
 OGB_EDGES, OGB_SIZE = "edge.csv.gz", "num-node-list.csv.gz"
@@ -33,7 +34,8 @@ DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, ValueError
 def read_npz(path: Path, options: DataOptions) -> Graph:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            return replace(read_arrays(arrays, str(path), options), files=(path,))
+            given = {"adj": sparse.load_npz(path)} if "format" in arrays and "shape" in arrays else arrays
+            return replace(read_arrays(given, str(path), options), files=(path,))
     except DAMAGE as error:
         raise DataError(f"{path} is not a whole .npz file of plain arrays: {error}") from error
 
@@ -110,7 +112,8 @@ def read_arrays(given: Mapping[str, Any], name: str, options: DataOptions) -> Gr
         given, edges, arrays, name, "edge_weight" if is_ours and "edge_weight" in given else options.weight
     )
     if features and (features != "x" or "x" not in given):
-        arrays["x"] = _array(given, features)
+        x = _array(given, features)
+        arrays["x"] = x[:, None] if x.ndim == 1 else x
     for mask in MASKS:
         if f"{mask}s" in given:  # A row for each split.
             arrays[mask] = given[f"{mask}s"].T
@@ -171,12 +174,11 @@ def _edges(
         return matrix.data[matrix.data != 0] if weight else None
     if weight and weight not in given:
         raise DataError(f"{name} has no weights named '{weight}'. It has: {', '.join(given)}.")
-    if key != "edge_index":  # A row for each edge.
-        arrays["edge_index"] = given[key].T if given[key].shape[1:] == (2,) else given[key]
+    if key != "edge_index":
+        arrays["edge_index"] = given[key]
     if not weight and "edge_weight" in given and not (tied := given["edge_weight"].ravel() != 0).all():
         log.warning("%s: %d edges have weight 0, and are left out.", name, np.count_nonzero(~tied))
-        if arrays["edge_index"].shape == (2, len(tied)):
-            arrays["edge_index"] = arrays["edge_index"][:, tied]
+        arrays["edge_index"] = arrays["edge_index"].compress(tied, axis=int(len(arrays["edge_index"]) == 2))
     return given[weight] if weight else None
 
 
@@ -200,8 +202,11 @@ def _count_nodes(arrays: Mapping[str, Any], used: set[str | None], name: str) ->
     if not 0 < size <= MOST_NODES:
         raise DataError(f"{name} has {size:,} nodes, and the limit is {MOST_NODES:,}.")
     for key in sorted(arrays.keys() - {"edge_index", "y", *MASKS, *used}):
-        if len(shape := np.shape(arrays[key])) == 2 and shape[0] == size != shape[1]:
-            raise DataError(f"{name} has no features named x. If they are in '{key}', pass --features {key}.")
+        with suppress(ValueError):  # A pickle is never opened.
+            if len(shape := np.shape(arrays[key])) == 2 and shape[0] == size != shape[1]:
+                raise DataError(
+                    f"{name} has no features named x. If they are in '{key}', pass --features {key}."
+                )
     return size
 
 

@@ -71,7 +71,7 @@ def describe(graph: Graph) -> str:
         for name, count in Counter(dict(zip(graph.classes, counts, strict=True))).most_common()
     ]
     parts = [
-        f"{graph.num_nodes:,} nodes, {edges:,} edges",
+        f"{graph.num_nodes:,} nodes, {edges:,} edge{'s' * (edges != 1)}",
         f"columns: {columns}" if columns else f"{graph.space.width:,} features",
         f"labels: {_few(classes)}, {unlabelled:,} unlabelled" if classes else "no labels",
         *([f"not read: {_few(list(graph.unread))}"] if graph.unread else []),

@@ -19,7 +19,7 @@ from umbel.datasets.tabular.edges import Edges, add_ends, end_columns, read_edge
 from umbel.datasets.tabular.formats import from_rows
 from umbel.datasets.tabular.headers import CLASSES, NEVER_FEATURES, column_name, fold
 from umbel.datasets.tabular.ids import Index, id_column, read_ids
-from umbel.datasets.tabular.misreadings import check_lone_list
+from umbel.datasets.tabular.misreadings import refuse_other_lists
 from umbel.datasets.tabular.nodes import read_classes, read_sites, read_split, read_text
 from umbel.datasets.tabular.pinned import with_pinned_columns
 from umbel.datasets.tabular.table import Database, Table
@@ -36,7 +36,7 @@ class Parts:
 
     name: str
     nodes: Table | None
-    edges: Table | sparse.coo_array | None
+    edges: Table | sparse.coo_array | None  # A matrix has the rows of `nodes`.
     features: Any = None  # A table, or a dense or sparse matrix with the rows of `nodes`.
 
 
@@ -117,8 +117,8 @@ def _edges_and_nodes(
     are_numbers = nodes.holds_numbers(key)
     if isinstance(edges, Table):
         columns = end_columns(edges, nodes, key, options)
+        refuse_other_lists(edges, columns, options, is_alone=parts.nodes is None)
         if parts.nodes is None:
-            check_lone_list(edges, columns, options)
             are_numbers = edges.holds_numbers(columns[0])
         if not nodes.size and (parts.nodes is None or options.unknown_nodes == "add"):
             add_ends(nodes, key, edges, columns)

@@ -1,5 +1,6 @@
 """Features that are kept beside the node table: as a matrix, a table, triplets, or lists in JSON."""
 
+import logging
 import re
 import zipfile
 import zlib
@@ -23,6 +24,8 @@ from umbel.datasets.tabular.vectors import with_vectors_like
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace
 
+log = logging.getLogger(__name__)
+
 MATRICES = (".npy", ".npz", ".mtx", ".json")
 AS_A_MATRIX = "Under --epsilon, save the features as a table with a header, or as .npy or .npz."
 FEATURE_NUMBER = re.compile(r"(feat(ure)?|word|col(umn)?|attr(ibute)?)[ _]?(id|index|idx)?")
@@ -32,8 +35,15 @@ def read_features(db: Database, path: Path, key: str | None) -> Any:
     """A table, or a dense or sparse matrix."""
     if suffix(path) not in MATRICES:
         return read_table(db, path, key=key, sheet="features")
-    if suffix(path) == ".json":
-        return _from_json(db, path)
+    return _from_json(db, path) if suffix(path) == ".json" else read_matrix(path)
+
+
+def is_feature_json(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.match(rb'\W*"[^"]*"\s*:\s*\[\s*[-\d\]]', file.read(1000)))
+
+
+def read_matrix(path: Path) -> Any:
     try:
         if suffix(path) == ".mtx":
             from scipy.io import mmread
@@ -104,25 +114,30 @@ def _table_features(
 
 
 def _are_triplets(table: Table) -> bool:
-    names = list(table.columns)
-    return (
-        len(names) == 3
-        and bool(FEATURE_NUMBER.fullmatch(names[1]))
-        and names[2] in ("value", "count", "weight")
-    )
+    """Whether the columns are named so, or most nodes have several rows."""
+    if len(names := list(table.columns)) not in (2, 3):
+        return False
+    if FEATURE_NUMBER.fullmatch(names[1]) and names[2:] in (["value"], ["count"], ["weight"]):
+        return True
+    node, feature = (table.columns[name] for name in names[:2])
+    [nodes], [pairs] = table.select(f"count(DISTINCT {node})", f"count(DISTINCT ({node}, {feature}))")
+    if is_long := nodes < 0.9 * pairs > 10:
+        log.warning(
+            "%s has several rows for a node, so '%s' is read as a feature's number.", table.origin, names[1]
+        )
+    return bool(is_long)
 
 
 def _from_triplets(table: Table, index: Index, like: FeatureSpace | None) -> Encoded:
-    """Rows of a node, a feature's number and its value. A node with no row has zeros."""
-    node, feature, value = table.columns
-    numbers = (f"ifnull(try_cast({table.columns[name]} AS DOUBLE), 'nan')" for name in (feature, value))
-    rows, columns, values = index.find(table, node, beside=list(numbers))
-    if (
-        bad := ~((columns >= 0) & (columns < MOST_FEATURES) & (columns % 1 == 0) & np.isfinite(values))
-    ).any():
+    """Rows of a node, a feature's number and its value, or 1. A node with no row has zeros."""
+    node, *others = table.columns
+    numbers = [f"ifnull(try_cast({table.columns[name]} AS DOUBLE), 'nan')" for name in others]
+    rows, columns, values = index.find(table, node, beside=[*numbers, "1.0::DOUBLE"][:2])
+    bad = ~((columns >= 0) & (columns < MOST_FEATURES) & (columns % 1 == 0) & np.isfinite(values))
+    if bad.any():
         raise DataError(
-            f"{table.place(int(bad.argmax()))}: features as triplets need a node, a feature's number "
-            f"under {MOST_FEATURES:,}, and a value."
+            f"{table.place(int(bad.argmax()))}: these seem to be features as triplets, which need a node, "
+            f"a feature's number under {MOST_FEATURES:,}, and a value."
         )
     if (rows == UNKNOWN).all():
         raise DataError(f"{table.origin} has features for no node of {index.table.origin}.")

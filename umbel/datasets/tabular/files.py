@@ -3,16 +3,18 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from umbel.datasets.classes import MULTI_LABEL
 from umbel.datasets.options import DataOptions
 from umbel.datasets.tabular import neo4j
 from umbel.datasets.tabular.assemble import Parts, assemble
-from umbel.datasets.tabular.beside import MATRICES, read_features
-from umbel.datasets.tabular.folders import data_files, find_files, is_named_features, role_by_header
-from umbel.datasets.tabular.formats import TABLES, WORKBOOKS, read_table
+from umbel.datasets.tabular.beside import MATRICES, read_features, read_matrix
+from umbel.datasets.tabular.folders import data_files, find_files, left_unread, role_by_header
+from umbel.datasets.tabular.formats import TABLES, WORKBOOKS, numbered, read_table
 from umbel.datasets.tabular.headers import column_name, find_ends
 from umbel.datasets.tabular.ids import Index, id_column
 from umbel.datasets.tabular.misreadings import ADJACENCY_LIST
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 FEW_BYTES = 200_000
 FORMATS = (
     "node and edge tables (CSV, TSV, Parquet, xlsx), edge lists, GraphML, GML, GEXF, Pajek, "
-    "node-link JSON, .npz and .mat"
+    "node-link JSON, adjacency matrices, .npz and .mat"
 )
 
 
@@ -53,7 +55,7 @@ def read_files(path: Path, options: DataOptions, like: FeatureSpace | None) -> G
             if suffix(files.get("edges", path)) == ".cites":  # These cite papers that they do not hold.
                 options = options.model_copy(update={"unknown_nodes": options.unknown_nodes or "skip"})
         graph = assemble(db, parts, options, like)
-    return replace(graph, files=tuple(read), unread=_unread(path, read) if path.is_dir() else ())
+    return replace(graph, files=tuple(read), unread=left_unread(path, read) if path.is_dir() else ())
 
 
 def read_partition(path: Path, graph: Graph) -> np.ndarray:
@@ -77,16 +79,6 @@ def read_partition(path: Path, graph: Graph) -> np.ndarray:
     return np.array([site_of[node] for node in ids], object)
 
 
-def _unread(folder: Path, read: list[Path]) -> tuple[str, ...]:
-    """The folder's other files that may hold data. One that is named as features earns a warning."""
-    taken = {path.resolve() for path in read}
-    others = [path for path in data_files(folder) if path.resolve() not in taken]
-    for path in others:
-        if is_named_features(path):
-            log.warning("%s was not read. If it holds the features, pass --features %s.", path, path.name)
-    return tuple(path.name for path in others)
-
-
 def _beside(folder: Path, name: str) -> Path:
     """A file named by an option: in the graph's folder, or else from the working directory."""
     path = Path(name).expanduser()
@@ -97,10 +89,13 @@ def _in_folder(db: Database, folder: Path, given: dict[str, Path], options: Data
     files = find_files(db, folder, given, options)
     if options.features:  # It names columns.
         files.pop("features", None)
-    if files.keys() & {"nodes", "edges", "graph"}:
-        return files
     networks = [path for path in data_files(folder, NETWORKS) if path not in files.values()]
-    if len(graphs := [path for path in networks if suffix(path) not in (".xml", ".json")] or networks) == 1:
+    graphs = [path for path in networks if suffix(path) not in (".xml", ".json")]
+    if files.keys() & {"edges", "graph"}:
+        return files
+    if "nodes" in files:
+        return {**files, "edges": graphs[0]} if len(graphs) == 1 else files
+    if len(graphs := graphs or networks) == 1:
         return {**files, "graph": graphs[0]}
     if names := [path.name for path in data_files(folder, (*NETWORKS, *TABLES, ".npz", ".mat"))]:
         raise DataError(
@@ -113,6 +108,8 @@ def _in_folder(db: Database, folder: Path, given: dict[str, Path], options: Data
 def _with_file(db: Database, path: Path, given: dict[str, Path], options: DataOptions) -> dict[str, Path]:
     if suffix(path) in NETWORKS:
         return {**given, "graph": path}
+    if suffix(path) in MATRICES:
+        return {**given, "edges": path}
     if suffix(path) in (".content", ".cites"):
         return {"nodes": path.with_suffix(".content"), "edges": path.with_suffix(".cites"), **given}
     if suffix(path) not in (*TABLES, ""):
@@ -138,6 +135,8 @@ def _parts(db: Database, path: Path, files: dict[str, Path], options: DataOption
         nodes = _read_nodes(db, files["nodes"], options)
     if "edges" in files:
         edges = _read_edges(db, files["edges"], nodes, options)
+        if nodes is None and sparse.issparse(edges):
+            nodes = numbered(db, str(files["edges"]), edges.shape[0])
     elif not whole:
         log.warning("%s: found no edge list, so the graph has no edges. Name one with --edges.", path)
     return Parts(str(path), nodes, edges, features)
@@ -153,13 +152,19 @@ def _read_nodes(db: Database, path: Path, options: DataOptions) -> Table:
     return nodes
 
 
-def _read_edges(db: Database, path: Path, nodes: Table | None, options: DataOptions) -> Table | None:
+def _read_edges(db: Database, path: Path, nodes: Table | None, options: DataOptions) -> Any:
     if suffix(path) in NETWORKS:
         return read_network(db, path, options)[1]
-    if suffix(path) in (*MATRICES, ".mat"):
-        raise DataError(
-            f"{path} seems to be an adjacency matrix. --edges takes a table with a row for each edge."
-        )
+    if suffix(path) in MATRICES:
+        if (
+            (matrix := read_matrix(path)).ndim != 2
+            or matrix.shape[0] != matrix.shape[1]
+            or matrix.dtype.kind not in "biuf"
+        ):
+            raise DataError(
+                f"{path} has shape {matrix.shape}, so it is no adjacency matrix. Save the edges as a table."
+            )
+        return sparse.coo_array(matrix)
     # In LINQS files the cited paper comes first.
     header = {".cites": ["target", "source"], ".sif": ["source", "type", "target"]}.get(suffix(path), [])
     source = None if (options.source or "").isdecimal() else options.source

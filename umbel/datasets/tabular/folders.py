@@ -1,12 +1,13 @@
 """Which file in a folder holds the nodes, which the edges, and which the features."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
 from umbel.datasets.options import DataOptions
-from umbel.datasets.tabular.beside import MATRICES
+from umbel.datasets.tabular.beside import MATRICES, is_feature_json
 from umbel.datasets.tabular.formats import TABLES, WORKBOOKS, column_names, sheet_names
 from umbel.datasets.tabular.headers import column_name, find_ends, find_id
 from umbel.datasets.tabular.neo4j import APOC
@@ -14,8 +15,11 @@ from umbel.datasets.tabular.table import Database
 from umbel.datasets.tabular.text import is_prose, suffix
 from umbel.errors import DataError
 
+log = logging.getLogger(__name__)
+
+ADJACENCY = {"adj", "adjacency", "adjlist"}
 WORDS = {
-    "edges": {"edge", "edges", "edgelist", "links", "relationships", "rels", "cites", "sif", "adjlist"},
+    "edges": {"edge", "edges", "edgelist", "links", "relationships", "rels", "cites", "sif"},
     "features": {"features", "feature", "feats", "feat", "embeddings", "x"},
     "nodes": {"node", "nodes", "nodelist", "vertices", "content"},
 }
@@ -26,26 +30,32 @@ EXACT_NAME, WORD_IN_NAME, HEADER, GUESS = range(4)
 
 def find_files(db: Database, folder: Path, given: dict[str, Path], options: DataOptions) -> dict[str, Path]:
     """The file of each role that the folder fills. Roles in `given` are settled already."""
-    taken = {path.resolve() for path in given.values()}
+    taken, found = {path.resolve() for path in given.values()}, dict(given)
     files = [
-        path for path in data_files(folder, (*TABLES, *MATRICES, ".adjlist")) if path.resolve() not in taken
+        path
+        for path in data_files(folder, (*TABLES, *MATRICES, ".adjlist"))
+        if path.resolve() not in taken and (suffix(path) != ".json" or is_feature_json(path))
     ]
     by_name = {path: _role_by_name(path) for path in files}
     for path, role in by_name.items():  # Predictions may have been saved as nodes_scored.csv.
         if role == ("nodes", WORD_IN_NAME) and role_by_header(db, path, options) == ("other", HEADER):
             by_name[path] = ("other", HEADER)
-    found = dict(given)
     _take_best(found, by_name, folder)
-    spare = [path for path in files if by_name[path] is None and suffix(path) in TABLES]
-    if not found.keys() >= {"nodes", "edges"}:
-        spare = [path for path in spare if suffix(path) != ".txt" or not is_prose(path, db.encoding)]
-        by_content = {path: role_by_header(db, path, options) for path in spare}
-        _take_best(found, by_content, folder)
-        if "graph" in found:
-            return found
-        if len(missing := [role for role in ("edges", "nodes") if role not in found]) == 1 or len(spare) == 1:
-            unclear = [path for path in spare if by_content[path] is None]
-            _take_best(found, {path: (role, GUESS) for path in unclear for role in missing[:1]}, folder)
+    if found.keys() >= {"nodes", "edges"}:
+        return found
+
+    matrices = [path for path in files if by_name[path] is None and ADJACENCY.intersection(_words(path))]
+    spare = [
+        path for path in files if by_name[path] is None and suffix(path) in TABLES and path not in matrices
+    ]
+    spare = [path for path in spare if suffix(path) != ".txt" or not is_prose(path, db.encoding)]
+    by_content = {path: role_by_header(db, path, options) for path in spare}
+    _take_best(found, by_content | dict.fromkeys(matrices, ("edges", GUESS)), folder)
+    if "graph" in found:
+        return found
+    if len(missing := [role for role in ("edges", "nodes") if role not in found]) == 1 or len(spare) == 1:
+        unclear = [path for path in spare if by_content[path] is None]
+        _take_best(found, {path: (role, GUESS) for path in unclear for role in missing[:1]}, folder)
     if "nodes" not in found and "features" in found and suffix(found["features"]) in TABLES:
         found["nodes"] = found.pop("features")
     return found
@@ -62,8 +72,17 @@ def data_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Pa
     )
 
 
-def is_named_features(path: Path) -> bool:
-    return bool((WORDS["features"] - {"x"}).intersection(_words(path)))
+def left_unread(folder: Path, read: Collection[Path]) -> tuple[str, ...]:
+    """The folder's other files. Those that seem to hold features or labels earn a warning."""
+    taken = {path.resolve() for path in read}
+    others = [path for path in data_files(folder) if path.resolve() not in taken]
+    for path in others:
+        is_features = _role_by_name(path) in (("features", EXACT_NAME), ("features", WORD_IN_NAME))
+        if (is_features and suffix(path) in TABLES) or suffix(path) in (".npy", ".mtx"):
+            log.warning("%s was not read. If it holds the features, pass --features %s.", path, path.name)
+        elif is_features or _words(path)[:-1] in (["labels"], ["label"], ["classes"]):
+            log.warning("%s was not read. If it is needed, add its columns to the node table.", path)
+    return tuple(path.name for path in others)
 
 
 def role_by_header(db: Database, path: Path, options: DataOptions) -> tuple[str, int] | None:

@@ -7,6 +7,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from umbel.datasets.arrays import MOST_NODES
 from umbel.datasets.tabular.headers import fold
 from umbel.datasets.tabular.start import HEAD, find_start, headed
 from umbel.datasets.tabular.table import Database, Record, Table, file_literal, lent
@@ -56,6 +57,13 @@ def from_rows(
     table = Table(db, origin, header)
     table.unit = unit
     return table.fill(lambda: ((number, list(map(_as_text, row))) for number, row in enumerate(rows, 1)))
+
+
+def numbered(db: Database, origin: str, size: int) -> Table:
+    """A node table whose ids are the rows of a matrix."""
+    if size > MOST_NODES:
+        raise DataError(f"{origin} has {size:,} nodes, and the limit is {MOST_NODES:,}.")
+    return Table(db, origin, ["id"]).create(f"FROM range({size})")
 
 
 def from_attributes(db: Database, origin: str, items: Iterable[Mapping[Any, Any]], unit: str) -> Table:

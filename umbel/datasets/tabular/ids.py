@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from umbel.datasets.classes import MULTI_LABEL
-from umbel.datasets.tabular.headers import column_name, find_id
+from umbel.datasets.tabular.headers import CLASSES, column_name, find_id
 from umbel.datasets.tabular.table import Table
 from umbel.errors import DataError
 
@@ -100,10 +100,13 @@ class Index:
 
 def _long_layout(table: Table) -> str:
     """The layout that many repeated ids suggest."""
+    has_classes = bool(table.columns.keys() & set(CLASSES))
+    if len(table.columns) == 1:
+        return "If these are classes or features, put each node's id before them."
     if len(table.columns) == 2:
-        return f"These rows seem to give a node several classes. {MULTI_LABEL}"
-    if len(table.columns) == 3:
-        return "If these are features as triplets of node, feature and value, pass the file as --features."
+        return f"Do these rows give a node several classes? {MULTI_LABEL}"
+    if len(table.columns) == 3 and not has_classes:
+        return "Features as triplets go in a file of their own: a node, a feature's number and a value."
     return "If another column holds the ids, name it with --id."
 
 

@@ -26,38 +26,45 @@ ADJACENCY_LIST = (
 
 
 def refuse_matrix(edges: Table) -> None:
-    """A square of numbers, perhaps with names down its side, is no edge list."""
+    """A square of numbers, perhaps with names down its side or numbers along its top, is no edge list."""
     if (width := len(edges.header)) < 3:
         return
-    last = edges.select(
-        *(f"ifnull({cell}::VARCHAR, '0')" for cell in edges.identifiers[-4:]), limit=width + 1
-    )
-    square = np.array(last[-3:] if width > 4 else last).T
-    if len(square) not in (width - 1, width) or not all(map(NUMBER.fullmatch, square[:, 1:].ravel())):
+    cells = (f"ifnull({cell}::VARCHAR, '0')" for cell in edges.identifiers[-4:])
+    corner = np.array(edges.select(*cells, limit=width + 2)).T
+    if not all(map(NUMBER.fullmatch, corner[:, 1:].ravel())):
         return
-    square = square[:, -len(square) :]  # A small one may as well be a few weighted edges.
-    if width > 4 or np.array_equal(square, square.T) or set(square.ravel()) == {"0", "1"}:
+    if width > 4 and len(corner) == 2 and not edges.has_header:
+        raise DataError(f"{edges.origin} seems to have a column for each edge. Transpose it.")
+    square = corner[:, -len(corner) :]  # A small one may as well be a few weighted edges.
+    is_evident = np.array_equal(square, square.T) or set(square.ravel()) == {"0", "1"}
+    if abs(len(corner) - width) <= 1 if width > 4 else is_evident and width - len(corner) in (0, 1):
         raise DataError(
-            f"{edges.origin} seems to be an adjacency matrix. umbel reads an edge list: a row for each edge, "
-            "with the columns source and target. In Python, pass (scipy.sparse.csr_array(matrix), features, labels)."
+            f"{edges.origin} seems to be an adjacency matrix. Give each edge a row, with the columns source "
+            "and target, or save the matrix as adjacency.npy, in the order of the node table."
         )
 
 
-def check_lone_list(edges: Table, columns: tuple[str, str], options: DataOptions) -> None:
-    """With no node table, any cell would pass for a node, so look at the list itself."""
+def refuse_other_lists(
+    edges: Table, columns: tuple[str, str], options: DataOptions, *, is_alone: bool
+) -> None:
+    """Layouts in which the wrong cells would pass for nodes, as any cell does if the list `is_alone`."""
+    if not (is_alone or _are_guessed(edges, options)):
+        return
     sample = _sample(edges)
     sources, targets = (sample.pop(column) for column in columns)
-    if _lists_nodes(targets, set(sources)):
-        raise DataError(
-            f"{edges.origin}: '{columns[1]}' lists several nodes, so this seems to be {ADJACENCY_LIST}"
-        )
+    if (
+        _lists_nodes(targets, set(sources))
+        or _lists_nodes(sources, set(targets))
+        or _share((source[:-1] for source in sources if source.endswith(":")), set(targets)) > 0.5
+    ):
+        raise DataError(f"{edges.origin} seems to be {ADJACENCY_LIST}")
     if _are_guessed(edges, options) and len(sources) > FEW_VALUES:
-        ids = {*sources, *targets}
-        is_typed = len(set(targets)) <= FEW_VALUES and not any(map(NUMBER.fullmatch, targets))
+        ids, starts = {*sources, *targets}, set(sources)
+        is_typed = is_alone and len(set(targets)) <= FEW_VALUES and not any(map(NUMBER.fullmatch, targets))
         for name, cells in sample.items():
             if _may_be_ends(cells) and (
-                (is_typed and _share(cells, set(sources)) > _share(targets, set(sources)))
-                or (len(set(sources)) == len(sources) and _share(cells, ids) > NEARLY_ALL)
+                (is_typed and _share(cells, starts) > _share(targets, starts))
+                or (len(starts) == len(sources) and _share(cells, ids) > NEARLY_ALL)
             ):
                 raise DataError(
                     f"{edges.origin}: '{name}' seems to hold nodes too. Name the ends' columns with --source "
@@ -92,11 +99,10 @@ def unknown_ends(
     """What to do about ends that are not nodes, or '' if `--unknown-nodes` can settle it.
 
     `known` is the share of the ends that are nodes. Where another reading finds nearly all of them,
-    adding or skipping would build a wrong graph, so it is not offered, nor obeyed if it touches half.
+    adding or skipping would build a wrong graph, so it is neither offered nor obeyed.
     """
-    if options.unknown_nodes and known > 0.5:
-        return ""
-    for share, advice in _other_readings(edges, columns, index, options):
+    is_plausible = bool(options.unknown_nodes) and known > 0.5
+    for share, advice in _other_readings(edges, columns, index, options, of_ids=not is_plausible):
         if share == 1 or (share > NEARLY_ALL and known <= 0.5):
             return advice
     if not known and not (is_batch and options.unknown_nodes != "add"):
@@ -112,7 +118,7 @@ def unknown_ends(
 
 
 def _other_readings(
-    edges: Table, columns: tuple[str, str], index: Index, options: DataOptions
+    edges: Table, columns: tuple[str, str], index: Index, options: DataOptions, *, of_ids: bool
 ) -> Iterator[tuple[float, str]]:
     """Each other way to read the two tables, with the share of the ends that it would find."""
     nodes, sample = index.table, _sample(edges)
@@ -120,7 +126,7 @@ def _other_readings(
     if not (strays := [end for end in ends if end not in ids]):
         return
     if _lists_nodes(sample[columns[1]], ids):
-        yield 1, f"'{columns[1]}' lists several nodes, so this seems to be {ADJACENCY_LIST}"
+        yield 1, f"This seems to be {ADJACENCY_LIST}"
     if _are_guessed(edges, options):
         shares = {
             name: _share(cells, ids)
@@ -133,24 +139,21 @@ def _other_readings(
                 (shares[source] + shares[target]) / 2,
                 f"Pass --source '{source}' --target-column '{target}'.",
             )
+    if len(set(strays)) == 1 and len(set(ends)) > FEW_VALUES and all(map(str.isdecimal, ends)):
+        step = 1 if strays[0] == "0" else -1 if {"0", "1"} <= ids else 0
+        shifted = _share((str(int(end) + step) for end in ends), ids)
+        yield shifted, "One file seems to count the nodes from 0, and the other from 1. Number them alike."
+    if not of_ids:
+        return
     for name in [name for name in nodes.columns if name != index.column][:MOST_TRIED]:
         cells = set(nodes.select(nodes.text(name))[0])
         if len(cells - {""}) > NEARLY_ALL * index.size:
             yield _share(ends, cells), f"The edges seem to use its column '{name}'. Pass --id '{name}'."
-    loose = set(map(_loosely, ids))
+    loosely = _share(map(_loosely, ends), set(map(_loosely, ids)))
     yield (
-        _share(map(_loosely, ends), loose),
-        "The files spell the same ids differently: in case, leading zeros or as numbers. Ids are text, "
-        "so spell them alike.",
+        loosely,
+        "The files spell the ids differently: in case, leading zeros or as numbers. Spell them alike.",
     )
-    if len(set(strays)) == 1 and len(set(ends)) > FEW_VALUES and all(map(str.isdecimal, ends)):
-        for step in (-1, 1):
-            if ({"0", "1"} <= ids) if step < 0 else strays[0] == "0":
-                shifted = _share((str(int(end) + step) for end in ends), ids)
-                yield (
-                    shifted,
-                    "One file seems to count the nodes from 0, and the other from 1. Number them alike.",
-                )
 
 
 def _sample(edges: Table) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -39,7 +40,7 @@ LONGEST_LINE = 250_000_000  # Of JSON, which is often written as one.
 DRAWINGS = {
     "GraphML": ({"r", "g", "b", "x", "y", "size"}, {"x", "y", "shape_type"}),
     "Pajek": ({"x", "y", "shape"}, {"id"}),
-    "JSON": ({"SUID", "selected"},),
+    "JSON": ({"SUID", "selected"}, {"x", "y", "size", "color"}),
 }
 
 
@@ -99,7 +100,7 @@ def _parse(db: Database, path: Path) -> tuple[list[Node], Iterable[Edge], bool]:
         with (gzip.open if is_gzip(path) else open)(path, "rb") as file:
             root = ElementTree.parse(file).getroot()
             file.seek(0)
-            graph = nx.read_gexf(file) if kind == "GEXF" else _parse_graphml(root)
+            graph = nx.read_gexf(file) if root.tag.endswith("gexf") else _parse_graphml(root)
         # NetworkX makes a node of any end, and one of two with the same id. Here both are faults.
         ids = [node.attrib["id"] for node in root.iterfind(".//{*}node")]
     else:
@@ -142,38 +143,47 @@ def _parse_gml(text: Iterable[str]) -> Any:
 
 
 def _parse_pajek(text: Iterable[str]) -> Any:
+    """The file's first network. NetworkX needs a line for each vertex, which igraph leaves out."""
     import networkx as nx
 
-    rows = [line for line in text if not line.startswith("%")]
-    if any(line.lower().startswith(("*arcslist", "*edgeslist")) for line in rows):
+    ends = ("*partition", "*vector", "*cluster", "*permutation")
+    rows = list(takewhile(lambda row: not row.lower().startswith(ends), (r for r in text if r[0] != "%")))
+    if any(row.lower().startswith(("*arcslist", "*edgeslist")) for row in rows):
         raise ValueError("it holds an adjacency list, where *Edges or *Arcs is needed")
+    first = 1 + next(at for at, row in enumerate(rows) if row.lower().startswith("*vertices"))
+    declared = int(rows[first - 1].split()[1])
+    if rows[first].startswith("*") and declared < 100 * len(rows):
+        rows[first:first] = (f"{number} {number}" for number in range(1, declared + 1))
     graph = nx.parse_pajek(rows)
-    declared = next(int(line.split()[1]) for line in rows if line.lower().startswith("*vertices"))
     if len(graph) != declared or len(nx.get_node_attributes(graph, "id")) != declared:
         raise ValueError(f"its {declared:,} vertices must each have a line and a label of their own")
     return graph
 
 
 def _node_link(content: Any, path: Path) -> tuple[list[Node], Iterable[Edge], bool]:
-    """As NetworkX, D3, vis.js and Cytoscape write it. Read as two tables, an edge to no node is an error."""
+    """As NetworkX, D3, vis.js, Sigma and Cytoscape write it. As two tables, an edge to no node is an error."""
     lists = content.get("elements", content) if isinstance(content, dict) else {}
-    if not isinstance(lists, dict) or not isinstance(lists.get("nodes"), list):
-        raise DataError(f"{path} is not node-link JSON, which has a list of nodes and one of links or edges.")
-    nodes, links = lists["nodes"], lists["links"] if "links" in lists else lists["edges"]
-    if "elements" in content:
-        nodes, links = ([item["data"] for item in items] for items in (nodes, links))
-    source, target = find_ends(links[0] if links else ()) or ("source", "target")
-    by_position = all(type(link[source]) is int for link in links)
-    key = "id" if by_position or all("id" in node for node in nodes) else "name"
-    ids = [node.get(key, position) for position, node in enumerate(nodes)]
-    end = (
-        dict(enumerate(ids))
-        if by_position and all(isinstance(node, str) and not node.isdecimal() for node in ids)
-        else {}
+    if not isinstance(lists, dict) or "nodes" not in lists or not lists.keys() & {"links", "edges"}:
+        is_lists = (
+            isinstance(lists, dict) and lists and all(isinstance(item, list) for item in lists.values())
+        )
+        seems = " It seems to be an adjacency list." if is_lists or "adjacency" in lists else ""
+        raise DataError(
+            f"{path} is not node-link JSON, with a list of nodes and one of links or edges.{seems}"
+        )
+    nodes, links = (
+        [{**item, **item.get("data" if "elements" in content else "attributes", {})} for item in items]
+        for items in (lists["nodes"], lists["links" if "links" in lists else "edges"])
     )
-    edges = [
-        (end.get(link[source], link[source]), end.get(link[target], link[target]), link) for link in links
-    ]
+    source, target = find_ends(links[0] if links else ()) or ("source", "target")
+    are_numbers = all(type(link[source]) is int for link in links)
+    keys = ("id",) if are_numbers else ("id", "key", "name")
+    key = next((key for key in keys if all(key in node for node in nodes)), None)
+    ids = [node[key] if key else position for position, node in enumerate(nodes)]
+    # In D3's older files, an end is a position in the list of nodes.
+    is_named = are_numbers and not any(str(node).lstrip("-").isdecimal() for node in ids)
+    end = dict(enumerate(ids)) if is_named else {}
+    edges = [(end.get(a := link[source], a), end.get(b := link[target], b), link) for link in links]
     return list(zip(ids, nodes, strict=True)), edges, content.get("directed", True)
 
 

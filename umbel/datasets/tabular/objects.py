@@ -29,7 +29,9 @@ def read_object(data: Any, options: DataOptions, like: FeatureSpace | None) -> G
             return assemble(db, Parts("the NetworkX graph", *from_networkx(db, data, options)), options, like)
     first, second, third = items = _three(data, options)
     with database(small=all(len(item) <= FEW_ROWS for item in items if _is_frame(item))) as db:
-        if sparse.issparse(first):
+        if sparse.issparse(first) or (
+            isinstance(first, np.ndarray) and first.ndim == 2 and first.dtype.kind in "biuf"
+        ):
             return assemble(db, _scipy(db, first, second, third, options), options, like)
         nodes = None if first is None else _table(db, first, "the node frame")
         edges = None if second is None else _table(db, second, "the edge frame")

@@ -39,15 +39,15 @@ class Database:
 def database(encoding: str | None = None, *, small: bool = False) -> Iterator[Database]:
     """An in-memory database. Starting one takes longer than reading a `small` table, so those share one."""
     with ExitStack() as stack:
+        engine = _shared(os.getpid()) if small else stack.enter_context(_connect())
+        connection = stack.enter_context(engine.cursor())
         try:
-            engine = _shared(os.getpid()) if small else stack.enter_context(_connect())
-            connection = stack.enter_context(engine.cursor())
             yield Database(connection.execute("PRAGMA disable_optimizer") if small else connection, encoding)
         except duckdb.OutOfMemoryException as error:
             raise MemoryError(str(error).splitlines()[0]) from None
-        except RuntimeError as error:  # DuckDB wraps what a signal's handler raises.
-            if isinstance(cause := error.__cause__ or error.__context__, KeyboardInterrupt | SystemExit):
-                raise cause from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # This replaces whatever a signal's handler raised.
+                raise KeyboardInterrupt from None
             raise
 
 

@@ -65,7 +65,10 @@ def _vector(table: Table, name: str, sample: np.ndarray) -> tuple[str, int] | No
     if not any(_spelt_out(cell) and not NUMBER.fullmatch(cell) for cell in cells[:5]):
         return None
     lists = {cell: numbers for cell in cells if (numbers := _spelt_out(cell))}
-    is_list = [cell in lists and _is_no_code(cell, lists[cell]) for cell in cells]
+    # Codes, such as telephone numbers, keep one pattern of digits, or have leading zeros or a plus sign.
+    shapes = {re.sub(r"\d", "0", cell) for cell in lists}
+    are_codes = len(shapes) == 1 or any(re.search(r"(^|\s)(0\d|\+)", cell) for cell in lists)
+    is_list = [cell in lists and _is_list(cell, lists[cell], are_codes) for cell in cells]
     if 2 * sum(is_list) <= len(cells):
         return None
     [(usual, count)] = Counter(len(lists[cell]) for cell in cells if cell in lists).most_common(1)
@@ -77,25 +80,28 @@ def _vector(table: Table, name: str, sample: np.ndarray) -> tuple[str, int] | No
 
 
 def _spelt_out(cell: str) -> list[str]:
-    if cell[0].isalpha() and not BRACKETED.fullmatch(cell):
-        return []
+    if (cell[0].isalpha() and not BRACKETED.fullmatch(cell)) or cell[0] + cell[-1] in ("(]", "[)"):
+        return []  # Words, or an interval.
+    cell = cell.replace(",", ".") if ";" in cell and "." not in cell else cell
     numbers = re.split(SEPARATOR, re.sub(WRAPPING, " ", cell).strip(", \t\r\n"))
     return numbers if all(map(NUMBER.fullmatch, numbers)) else []
 
 
-def _is_no_code(cell: str, numbers: list[str]) -> bool:
+def _is_list(cell: str, numbers: list[str], among_codes: bool) -> bool:
     """Whether these numbers are a list, and not an amount, a telephone number or a postcode."""
     if cell.startswith("["):
         return True
     if len(numbers) < 2 or AMOUNT.fullmatch(cell):
         return False
-    if BRACKETED.fullmatch(cell) or re.search(r"[,;|]", cell):
+    if not among_codes or BRACKETED.fullmatch(cell) or re.search(r"[,;|]", cell):
         return True
     return len(numbers) >= LONG or "." in cell or all(len(number.lstrip("-")) == 1 for number in numbers)
 
 
 def _numbers(table: Table, name: str) -> str:
-    bare = f"trim(regexp_replace({table.text(name)}, {literal(WRAPPING)}, ' ', 'g'), E', \\t\\r\\n')"
+    text = table.text(name)
+    pointed = f"if(contains({text}, ';') AND NOT contains({text}, '.'), replace({text}, ',', '.'), {text})"
+    bare = f"trim(regexp_replace({pointed}, {literal(WRAPPING)}, ' ', 'g'), E', \\t\\r\\n')"
     return f"try_cast(regexp_split_to_array({bare}, '{SEPARATOR}') AS FLOAT[])"
 
 
