@@ -11,6 +11,7 @@ from umbel.flower.client import Client, build_app
 from umbel.flower.node import NodeConfig
 from umbel.graph import FeatureSpace
 from umbel.readout.prediction import Prediction
+from umbel.reporting.render import REPORT_FILE
 from umbel.settings import Method
 from umbel.spreadsheet import write_table
 
@@ -31,6 +32,7 @@ class DeployedClient(Client):
         model.write(out / MODEL_FILE)
         if site_model:
             site_model.remembering(config).write(out / SITE_MODEL_FILE)
+            site_model.report(out / REPORT_FILE)
         write_table(out / PREDICTIONS_FILE, prediction.columns)
         log.info("Wrote %s. %s", out / PREDICTIONS_FILE, prediction.gain_note)
 

@@ -56,3 +56,9 @@ def test_a_benchmark_sets_every_method_against_its_costs_even_one_that_failed(br
     seen = browse(tmp_path / "report.html")
     assert seen["rows"]["Score against cost"] == 4 and seen["text"].startswith(MARKUP)
     assert (seen["rows"]["Accuracy at sites, %"], seen["rows"]["Runs that failed"]) == (3, 2)
+
+
+def test_a_sites_own_page_fits_and_keeps_names_as_text(browse, organisations):
+    model = umbel.aggregate([umbel.summarize("north", site=MARKUP), umbel.summarize("south")])
+    umbel.adapt(model, "north", "north.model")
+    assert browse(organisations / "north.model.html")["text"].startswith(MARKUP)

@@ -6,10 +6,11 @@ On graphs with tabular features this is the method to beat (Tang et al., GADBenc
 import lightgbm
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
-from scipy import sparse
 
 from umbel.baselines.learners import Learner
-from umbel.graph import Graph, Split
+from umbel.graph import Graph, Matrix, Split
+from umbel.graph.encoding import off_scale, sizes_in
+from umbel.graph.features import as_dense
 from umbel.graph.propagation import Walk
 from umbel.readout.scores import Scores
 from umbel.settings import Settings
@@ -22,7 +23,9 @@ class BoostedTrees(Learner):
     rate: PositiveFloat = 0.05
     trees: PositiveInt = 1000
     patience: PositiveInt = 30
-    columns: PositiveInt = 128  # Of wider features, only those that the most nodes have are used.
+    columns: PositiveInt = (
+        64  # Of a wider matrix, or a text's words, only those that the most nodes have are used.
+    )
 
     def scores(self, graph: Graph, settings: Settings) -> Scores:
         train, validation = graph.labelled(Split.TRAIN), graph.labelled(Split.VALIDATION)
@@ -57,8 +60,19 @@ class BoostedTrees(Learner):
         return Scores(classes, logits if len(held) > 2 else np.column_stack([np.zeros_like(logits), logits]))
 
     def _table(self, graph: Graph) -> np.ndarray:
-        commonest = np.argsort(-(graph.features != 0).sum(axis=0), kind="stable")[: self.columns]
-        own, walk = graph.features[:, commonest], Walk(graph)
-        own = np.ascontiguousarray(own.toarray() if isinstance(own, sparse.csr_array) else own)
-        near = walk.neighbour_mean(own)
+        own, walk = self._own_columns(graph), Walk(graph)
+        near = walk.neighbour_mean(np.ascontiguousarray(np.nan_to_num(own), np.float32))
         return np.hstack([own, near, walk.neighbour_mean(near), walk.degree])
+
+    def _own_columns(self, graph: Graph) -> np.ndarray:
+        """A table's numbers as they were written, and whether each common word occurs; or a matrix's columns."""
+        space, features = graph.space, graph.features
+        if not space.blocks:
+            return self._commonest(features)
+        words = [self._commonest(features[:, block]) != 0 for block in space.texts().values()]
+        return np.hstack([off_scale(sizes_in(features, space)), *words])
+
+    def _commonest(self, features: Matrix) -> np.ndarray:
+        counts = (features != 0).sum(axis=0)
+        kept = np.argsort(-counts, kind="stable")[: min(self.columns, np.count_nonzero(counts))]
+        return as_dense(features[:, kept])

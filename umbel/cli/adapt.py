@@ -16,8 +16,8 @@ def adapt(
     out: Annotated[str, typer.Option(help="The site model to write. It stays at the site.")],
     **options: Any,
 ) -> None:
-    from umbel.exchange.by_file.adapt import adapt
+    from umbel.exchange.by_file.adapt import adapt, page_beside
 
     site_model = adapt(model, data, out, **options)
-    typer.echo(f"Wrote {out}, which only you can read. Keep it at this site.")
+    typer.echo(f"Wrote {out}, which only you can read, and {page_beside(out)}. Keep them at this site.")
     typer.echo(site_model.gain_note)

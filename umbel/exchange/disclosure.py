@@ -101,6 +101,12 @@ def inspect(file: Upload | Model | File) -> Disclosure:
         return Disclosure(decode(data), len(data), codec.version_of(data))
 
 
+def account_of(upload: Upload) -> dict[str, Any]:
+    """What a site keeps of an upload for its own report."""
+    disclosure = inspect(upload)
+    return {"site": upload.site, "bytes": disclosure.size, **disclosure.record()}
+
+
 def _contents(item: Upload | Model, content: Summary | Totals) -> Iterator[str]:
     recipe, is_masked = item.protocol.recipe, isinstance(item, Upload) and item.protocol.roster
     subject = "Added to the other sites' uploads, it gives" if is_masked else "It gives"

@@ -9,7 +9,7 @@ import numpy as np
 from umbel.errors import DataError, SettingsError
 from umbel.exchange.columns import in_space
 from umbel.exchange.outbox import Outbox, Sent, recognise
-from umbel.exchange.site_model import SiteModel, with_known_labels
+from umbel.exchange.site_model import Origin, SiteModel, with_known_labels
 from umbel.exchange.upload import Model
 from umbel.graph import UNLABELLED, Graph
 from umbel.graph.classes import match_classes
@@ -99,8 +99,17 @@ def adapt_site(graph: Graph, model: Model, rule: Rule, sent: Contribution | None
     if not scorer.trees:  # Only they read the columns that the model lacks.
         scorer = replace(scorer, slots=None)
     reading = {"dates": graph.date_order} if graph.date_order else {}
+    accounts = tuple(record.facts.disclosed for record in sent.records if record.facts.disclosed)
+    name = ", ".join(account["site"] for account in accounts) or graph.name
+    origin = Origin(name, model.strategy, model.sites, accounts, sent.doubt)
     return SiteModel(
-        scorer, graph.space if scorer.trees else space, graph.as_stored, graph.label_column, reading, judge
+        scorer,
+        graph.space if scorer.trees else space,
+        graph.as_stored,
+        graph.label_column,
+        reading,
+        judge,
+        origin,
     )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -33,6 +34,7 @@ class Facts:
     space: FeatureSpace
     label_column: str
     edges: int
+    disclosed: dict[str, Any]  # The upload's site and size, and `inspect`'s account of it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +44,16 @@ class Sent:
     marks: np.ndarray  # (3, some labels) hashes of a labelled node's id, its row and its class.
 
     @classmethod
-    def of(cls, summary: Summary, graph: Graph, *, with_marks: bool) -> "Sent":
+    def of(cls, summary: Summary, graph: Graph, disclosed: dict[str, Any], *, with_marks: bool) -> "Sent":
         nodes = np.flatnonzero(graph.labels != UNLABELLED)[: None if with_marks else 0]
         nodes = nodes[:: 1 + len(nodes) // MOST_MARKS]
         marks = np.stack(
             [_id_marks(graph, nodes), _row_marks(graph.features, nodes), _class_marks(graph, nodes)]
         )
         return cls(
-            summary, Facts(summary.classes, graph.space, graph.label_column, graph.adjacency.nnz), marks
+            summary,
+            Facts(summary.classes, graph.space, graph.label_column, graph.adjacency.nnz, disclosed),
+            marks,
         )
 
     def to_bytes(self) -> bytes:

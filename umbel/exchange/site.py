@@ -14,6 +14,7 @@ import numpy as np
 
 from umbel.errors import PolicyError, SettingsError, UploadError
 from umbel.exchange.checks import beyond_class_means
+from umbel.exchange.disclosure import account_of
 from umbel.exchange.labelling import contribution, label_nodes
 from umbel.exchange.outbox import Outbox, Sent
 from umbel.exchange.privacy.census import Census, Sealed, add_up, seal
@@ -109,9 +110,9 @@ class Site:
         with step(f"Summarizing {self.graph.name}"):
             method, (upload, summary) = rule.method, self._upload(rule, census)
         if rule.one_shot and rule.adapts:
-            self.outbox.keep(
-                upload.fingerprint, Sent.of(summary, self.graph.for_training(), with_marks=bool(self.ledger))
-            )
+            disclosed = account_of(upload) if self.ledger else {}  # Only a real site gets a page.
+            sent = Sent.of(summary, self.graph.for_training(), disclosed, with_marks=bool(self.ledger))
+            self.outbox.keep(upload.fingerprint, sent)
         if not (self.ledger and isinstance(totals := upload.content, Totals)):
             yield upload
             return

@@ -15,6 +15,7 @@ from umbel.exchange import codec
 from umbel.files import File, as_path, write_private
 from umbel.graph import FeatureSpace, Graph
 from umbel.progress import step
+from umbel.provenance import versions
 from umbel.readout.gain import Gain
 from umbel.readout.prediction import Prediction, describe_gain
 from umbel.readout.scorer import Scorer
@@ -22,6 +23,17 @@ from umbel.readout.trees import Trees
 
 MEANINGS = {"dates", "decimal", "weight", "unlabelled"}  # The options that say what cells mean.
 ARRAYS = ("filters", "votes", "shares", "by_degree", "degrees", "bias", "centre")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The global model that a site model came from, and the site's part in it."""
+
+    name: str
+    strategy: str
+    sites: tuple[str, ...]
+    sent: tuple[dict[str, Any], ...]  # An account of each of this site's uploads,
+    doubt: str  # or why they are not known.
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Header:
     unit_rows: bool
     trees: tuple[str, ...]
     trees_weight: float
+    origin: Origin
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +61,7 @@ class SiteModel:
     label_column: str
     reading: Mapping[str, Any]  # Options with which later data must be read too.
     judge: Callable[[], Gain | str]
+    origin: Origin
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -98,6 +112,7 @@ class SiteModel:
             scorer.unit_rows,
             tuple(trees.ensembles),
             trees.weight,
+            self.origin,
         )
         arrays = {name: getattr(scorer, name) for name in ARRAYS} | {"trees_slots": trees.slots}
         arrays["weights"] = scorer.weights.transpose(0, 2, 1).reshape(-1, len(scorer.centre))
@@ -124,12 +139,27 @@ class SiteModel:
         except (ValueError, KeyError):
             raise UploadError("it is not a site model, which `umbel adapt` makes") from None
         return cls(
-            scorer, header.space, header.as_stored, header.label_column, header.reading, lambda: header.gain
+            scorer,
+            header.space,
+            header.as_stored,
+            header.label_column,
+            header.reading,
+            lambda: header.gain,
+            header.origin,
         )
 
     def write(self, path: File) -> None:
         """Only its owner can read the file, since trees can give away single nodes."""
         write_private(as_path(path, "path"), self.to_bytes())
+
+    def report(self, path: File) -> None:
+        """Write the site's own page: what it gained, its precision and recall, and what it sent."""
+        from umbel.reporting.site import write_site_page
+
+        gain = verdict if isinstance(verdict := self.judge(), str) else asdict(verdict)
+        write_site_page(
+            as_path(path, "path"), {"origin": asdict(self.origin), "gain": gain, "versions": versions()}
+        )
 
     @classmethod
     def read(cls, path: File) -> Self:

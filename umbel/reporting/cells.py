@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from umbel.reporting.figures import percent
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -19,3 +21,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
     words: Sequence[int] = (0,)  # The positions of the columns that hold words. The others hold numbers.
+
+
+def share_cell(share: float | None) -> Cell:
+    return Cell(percent(share), bar=share)

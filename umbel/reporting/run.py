@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from umbel.reporting.cells import Cell, Table
+from umbel.reporting.cells import Cell, Table, share_cell
 from umbel.reporting.figures import MISSING, counted, duration, percent, size
 from umbel.reporting.gains import MEASURES, answer, gain_cell
 from umbel.reporting.page import Record, page
@@ -122,7 +122,7 @@ def _classes(cells: list[list[int]], names: list[str]) -> Table:
         right[true] += count * (true == guess)
 
     def share(part: int, whole: int) -> Cell:
-        return Cell(percent(part / whole), bar=part / whole) if whole else Cell(MISSING)
+        return share_cell(part / whole if whole else None)
 
     rows = [
         (

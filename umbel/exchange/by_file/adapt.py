@@ -1,5 +1,6 @@
 """At a site: fit its own model, once, from the global one."""
 
+from os import fspath
 from typing import Any, Unpack
 
 from umbel.datasets import read
@@ -25,7 +26,7 @@ def adapt(
     """Fit a site model from the global model and a site's graph and labels. It stays at the site.
 
     `data` is anything that `umbel.load` takes. The options are those of `umbel adapt`, with
-    underscores. A file is written only if `out` names one.
+    underscores. Only if `out` names a file is the model written, with the site's page beside it as `OUT.html`.
     """
     given = AdaptOptions.parse(options)
     check_output(out, inputs=[model, data, given.nodes, given.edges])
@@ -37,7 +38,12 @@ def adapt(
     site_model = adapt_site(graph, model, rule, sent).remembering(given)
     if out:
         site_model.write(out)
+        site_model.report(page_beside(out))
     return site_model
+
+
+def page_beside(out: File) -> str:
+    return f"{fspath(out)}.html"
 
 
 def rule_for(model: Model, given: ReadoutOptions) -> Rule:
