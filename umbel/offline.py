@@ -1,5 +1,6 @@
 """The environment in which Flower and Ray contact no other host."""
 
+import site
 from pathlib import Path
 
 SWITCHES = {
@@ -15,4 +16,5 @@ def offline_environment(home: Path) -> dict[str, str]:
     """The variables to add for a process whose home is the private folder `home`."""
     # No variable stops Ray from probing cloud metadata addresses. This file in the home folder does.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    return {**SWITCHES, "HOME": str(home), "FLWR_HOME": str(home / ".flwr")}
+    installed = {"PYTHONUSERBASE": site.getuserbase()}  # `pip install --user` writes under the real home.
+    return {**SWITCHES, **installed, "HOME": str(home), "FLWR_HOME": str(home / ".flwr")}

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from literal import random_graph
@@ -29,6 +31,19 @@ def test_communities_keep_edges_and_dirichlet_skews_classes():
     }
     assert purity["dirichlet"] > 0.7 > 0.3 > purity["random"]
     assert min(site.num_nodes for site in sites["dirichlet"]) >= 10
+
+
+def test_without_the_compiled_partitioners_louvain_still_works_and_metis_says_why_not(monkeypatch):
+    for module in ("sknetwork", "pymetis"):
+        monkeypatch.setitem(sys.modules, module, None)
+    graph = umbel.load("synthetic").subgraph(np.arange(1000))
+    found, drawn = (
+        sum(graph.subgraph(nodes).adjacency.nnz for nodes in partition(graph, kind, 10, 0.05, 0).values())
+        for kind in ("louvain", "random")
+    )
+    assert found > 3 * drawn
+    with pytest.raises(SettingsError, match="--partition louvain"):
+        partition(graph, "metis", 10, 0.05, 0)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import signal
 import sys
@@ -61,6 +62,8 @@ def main() -> None:
     # Imports make many objects and no garbage, and collecting at exit frees nothing that matters.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Piped output on Windows is cp1252, which has no ε or δ.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("umbel")
     handler = logging.StreamHandler()
     handler.setFormatter(PrintableFormatter())

@@ -3,6 +3,7 @@
 import heapq
 import logging
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -48,25 +49,39 @@ def _given(graph: Graph, kind: str) -> np.ndarray:
 
 def louvain(graph: Graph, sites: int, beta: float, rng: np.random.Generator) -> np.ndarray:
     """Louvain communities, dealt largest first to whichever site is smallest."""
-    from sknetwork.clustering import Louvain
-
     adjacency = _undirected_sample(graph, rng)
     if not adjacency.nnz:
         return random(graph, sites, beta, rng)
-    search = Louvain(
-        modularity="newman",
-        shuffle_nodes=True,
-        random_state=int(rng.integers(2**31)),
-        return_probs=False,
-        return_aggregate=False,
-    )
-    communities = _cut_large(search.fit_predict(sparse.csr_matrix(adjacency)), adjacency, sites)
+    communities = _cut_large(_communities(adjacency, int(rng.integers(2**31))), adjacency, sites)
     sizes = np.bincount(communities)
     owner, loads = np.empty(len(sizes), int), [(0, site) for site in range(sites)]
     for community in np.argsort(-sizes, kind="stable").tolist():
         load, owner[community] = loads[0]
         heapq.heapreplace(loads, (load + int(sizes[community]), loads[0][1]))
     return owner[communities]
+
+
+def _communities(adjacency: sparse.csr_array, seed: int) -> np.ndarray:
+    """By scikit-network or, where that has no wheel, by NetworkX, which is slower and finds other ones."""
+    if find_spec("sknetwork"):
+        from sknetwork.clustering import Louvain
+
+        search = Louvain(
+            modularity="newman",
+            shuffle_nodes=True,
+            random_state=seed,
+            return_probs=False,
+            return_aggregate=False,
+        )
+        return search.fit_predict(sparse.csr_matrix(adjacency))
+    import networkx
+
+    log.info("scikit-network is not installed, so NetworkX finds the communities.")
+    communities = np.empty(adjacency.shape[0], int)
+    found = networkx.community.louvain_communities(networkx.from_scipy_sparse_array(adjacency), seed=seed)
+    for number, members in enumerate(found):
+        communities[list(members)] = number
+    return communities
 
 
 def _cut_large(communities: np.ndarray, adjacency: sparse.csr_array, sites: int) -> np.ndarray:
@@ -88,6 +103,11 @@ def _cut_large(communities: np.ndarray, adjacency: sparse.csr_array, sites: int)
 
 def metis(graph: Graph, sites: int, beta: float, rng: np.random.Generator) -> np.ndarray:
     """Parts of equal size with few edges between them."""
+    if not find_spec("pymetis"):
+        raise SettingsError(
+            "metis needs pymetis, which has no wheel for Windows or for Linux on Arm. "
+            "Use --partition louvain, or build it with a C++ compiler: pip install pymetis"
+        )
     import pymetis
 
     adjacency = _undirected_sample(graph, rng)

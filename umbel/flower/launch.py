@@ -5,9 +5,9 @@ import logging
 import re
 import shutil
 import subprocess
-import sysconfig
 from collections import deque
 from collections.abc import Callable, Mapping
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,15 @@ from umbel.flower.run_config import KEYS
 
 log = logging.getLogger(__name__)
 
-SCRIPTS = Path(sysconfig.get_path("scripts"))  # Where this environment's `flwr` is, on the PATH or not.
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 PROGRESS = re.compile(r"(?:INFO|WARNING) *: +(Site .*)")
 CAUSE = "umbel: "  # In a failed run's status, the ServerApp puts this before a message meant for the user.
+
+
+def scripts() -> Path:
+    """The folder of Flower's commands, on the PATH or not. After `pip install --user`, it is not Python's."""
+    command = next(file for file in metadata.files("flwr") or [] if file.stem == "flower-superlink")
+    return Path(command.locate()).resolve().parent
 
 
 def write_app(folder: Path, config: Mapping[str, Any], apps: str = "umbel") -> Path:
@@ -65,7 +70,8 @@ def submit(
     `flwr run` exits 0 when the ServerApp fails, so the run's status decides. `started` is told the id at
     once, and with `follow` the ServerApp's progress is logged.
     """
-    command: list[str | Path] = [SCRIPTS / "flwr", "run", app, connection, "--stream", *arguments]
+    flwr = scripts() / "flwr"
+    command: list[str | Path] = [flwr, "run", app, connection, "--stream", *arguments]
     tail, run = deque[str](maxlen=40), None
     with subprocess.Popen(
         command,
@@ -90,7 +96,7 @@ def submit(
             raise
     if not run:
         raise RunError("Flower did not start the run:\n" + "\n".join(tail))
-    command = [SCRIPTS / "flwr", "ls", connection, "--run-id", run[1], "--format", "json"]
+    command = [flwr, "ls", connection, "--run-id", run[1], "--format", "json"]
     listing = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     match json.loads(listing.stdout or "{}"):
         case {"runs": [{"status": "finished:completed"}]}:

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from umbel.errors import RunError
-from umbel.flower.launch import SCRIPTS
+from umbel.flower.launch import scripts
 from umbel.offline import offline_environment
 
 CONNECTION = "private"
@@ -31,7 +31,7 @@ def private_superlink(home: Path) -> Iterator[dict[str, str]]:
         "RAY_ADDRESS": "local",  # Otherwise Ray joins any cluster that it finds on this machine.
         **os.environ,
         **offline_environment(home),
-        "PATH": f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', '')}",
+        "PATH": f"{scripts()}{os.pathsep}{os.environ.get('PATH', '')}",
         "PYTHONPATH": os.pathsep.join([*filter(None, sys.path), str(Path.cwd())]),
         "PYTHONUNBUFFERED": "1",
         "no_proxy": "*",
