@@ -3,6 +3,9 @@
 #   docker compose exec superlink umbel deploy run
 #   docker compose cp north:/site/out/predictions.csv .
 # For separate machines, `umbel deploy init` writes a file like this for each. See docs/deployment.md.
+#
+# Docker gives an empty volume the owner of the folder that it covers, and makes each `working_dir` as root.
+# So the volumes that `setup` must write to are `nocopy` everywhere else.
 
 x-confined: &confined
   user: "10001:10001"
@@ -23,25 +26,18 @@ x-control: &control
   <<: *umbel
   working_dir: /coordinator
   environment: {HOME: /tmp, UMBEL_HOME: /coordinator}
-  volumes: ["coordinator:/coordinator"]
+  volumes: ["coordinator:/coordinator:nocopy"]
   network_mode: service:coordinator # Flower's own port is on the proxy's loopback, out of the sites' reach.
 
 x-site: &site
   <<: *umbel
   working_dir: /site
-  command:
-    - flower-supernode
-    - --superlink=coordinator:8443
-    - --root-certificates=ca.crt
-    - --auth-supernode-private-key=keys/node.key
-    - --node-config=site.toml
-    - --host=127.0.0.1
-    - --port=9094
-  tmpfs: [/tmp, "/site/state:uid=10001,gid=10001"]
+  environment: {HOME: /tmp, UMBEL_HOME: /site/state}
+  command: [umbel, deploy, join, "coordinator:8443"]
   depends_on:
     members: {condition: service_completed_successfully}
   healthcheck:
-    test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:9094/health', trust_env=False).raise_for_status()"]
+    test: [CMD, sh, -c, "find state/connected -mmin -1 | grep -q ."]
     interval: 10s
     timeout: 10s
     start_period: 60s
@@ -50,13 +46,15 @@ services:
   # On first start, makes the keys and the data, and gives each party only its own.
   setup:
     <<: *umbel
-    command: [python, /deploy/example.py, coordinator, /example]
+    command: [python, -m, umbel.deploy.example, coordinator, /example]
     volumes:
-      - ./deploy:/deploy:ro
       - coordinator:/example/coordinator
       - north:/example/sites/north
+      - north-state:/example/sites/north/state
       - south:/example/sites/south
+      - south-state:/example/sites/south/state
       - west:/example/sites/west
+      - west-state:/example/sites/west/state
     network_mode: none
     restart: "no"
 
@@ -67,7 +65,7 @@ services:
     working_dir: /coordinator
     entrypoint: [nginx]
     command: [-p, /coordinator/, -c, nginx.conf, -e, stderr]
-    volumes: ["coordinator:/coordinator:ro"]
+    volumes: ["coordinator:/coordinator:ro,nocopy"]
     tmpfs: ["/coordinator/state/proxy:uid=10001,gid=10001"]
     depends_on:
       setup: {condition: service_completed_successfully}
@@ -109,13 +107,13 @@ services:
 
   north:
     <<: *site
-    volumes: ["north:/site:ro", "north-out:/site/out"]
+    volumes: ["north:/site:ro,nocopy", "north-out:/site/out", "north-state:/site/state"]
   south:
     <<: *site
-    volumes: ["south:/site:ro", "south-out:/site/out"]
+    volumes: ["south:/site:ro,nocopy", "south-out:/site/out", "south-state:/site/state"]
   west:
     <<: *site
-    volumes: ["west:/site:ro", "west-out:/site/out"]
+    volumes: ["west:/site:ro,nocopy", "west-out:/site/out", "west-state:/site/state"]
 
   # The LLM server for `umbel explain --llm http://127.0.0.1:8000/v1`. See docs/bosq.md.
   #   export UMBEL_LLM_API_KEY=$(openssl rand -hex 24); docker compose --profile llm up --wait vllm
@@ -159,7 +157,10 @@ volumes:
   coordinator: {}
   north: {}
   north-out: {}
+  north-state: {}
   south: {}
   south-out: {}
+  south-state: {}
   west: {}
   west-out: {}
+  west-state: {}

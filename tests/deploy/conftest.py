@@ -7,7 +7,7 @@ import pytest
 def deal():
     """Write one graph as a folder for each site and, with a site column, as the folder `whole`."""
 
-    def write(folders, whole):
+    def write(folders, whole, more_features=0):
         rng, size = np.random.default_rng(0), 60 * len(folders)
         label = rng.integers(3, size=size)
         nodes = pd.DataFrame(
@@ -18,6 +18,7 @@ def deal():
                 "split": rng.choice(["train", "test"], size),
                 "age": rng.normal(25 + 20 * label, 4).round(1),
                 "text": [f"confidential note {rng.integers(3) + kind}" for kind in label],
+                **{f"x{i}": rng.normal(label == i % 3, 8).round(1) for i in range(more_features)},
             }
         )
         edges = pd.DataFrame(rng.choice(nodes["id"], (8 * size, 2)), columns=["source", "target"])

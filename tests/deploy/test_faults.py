@@ -1,6 +1,7 @@
 """Sites that fail in each way at once, in a deployment without masks."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from umbel.deploy.coordinator import Coordinator
 
 pytestmark = pytest.mark.deployment
 
-# A site runs the coordinator's code, so a fault is put into the library that encodes its upload.
+# A fault is put into the library that encodes a site's upload.
 SABOTAGE = """
 import os, pathlib, time, safetensors.numpy
 save = safetensors.numpy.save
@@ -41,9 +42,11 @@ def stack(tmp_path_factory, deal):
         with (stack.site("raising") / "data" / "nodes.csv").open("a") as nodes:
             nodes.write("patient-x,flu,train,confidential age,\n")
         stack.start_coordinator()
+        path = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
         for site in SITES:
-            stack.start_site(site, **({"PYTHONPATH": str(root), "FAULT": site} if site in SABOTAGED else {}))
-        wait_until(lambda: set(deploy.status(stack.folder).values()) == {"online"}, "the sites")
+            stack.start_site(site, **({"PYTHONPATH": path, "FAULT": site} if site in SABOTAGED else {}))
+        for site in SITES:
+            stack.services[site].wait_until_healthy()
         yield stack
 
 

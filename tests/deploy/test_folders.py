@@ -1,7 +1,7 @@
 """What `umbel deploy` writes and refuses, with nothing running."""
 
 import io
-import json
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from deploy.stack import compose, free_ports
+from deploy.stack import compose_config, free_ports
 from flwr.cli.build import build_fab_from_disk
 
 import umbel
@@ -19,6 +19,7 @@ from umbel import deploy
 from umbel.deploy.folders import TEMPLATES
 from umbel.errors import SettingsError
 from umbel.exchange.privacy.keys import Keys
+from umbel.exchange.privacy.policy import RunPolicy
 from umbel.flower.launch import write_app
 from umbel.flower.node import NodeConfig
 
@@ -41,13 +42,6 @@ def settings_of(site):
     return NodeConfig.of(tomllib.loads((site / "site.toml").read_text()))
 
 
-def compose_config(folder, *arguments):
-    command = [*compose(), *arguments, "config", "--format", "json"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)["services"]
-
-
 def test_each_party_has_only_its_own_secrets_and_nobody_else_can_read_them(three):
     files = [path for path in three.rglob("*") if path.is_file()]
     secrets = [
@@ -62,6 +56,15 @@ def test_each_party_has_only_its_own_secrets_and_nobody_else_can_read_them(three
     }
     assert len({path.read_bytes() for path in secrets}) == len(secrets)
     assert not any(path.stat().st_mode & 0o077 for path in secrets)
+
+
+def test_site_toml_shows_every_key_of_the_policy_and_loosens_none(three):
+    site = three / "sites" / "north"
+    shown = re.findall(r"^(?:# )?([a-z-]+) = ", (site / "site.toml").read_text(), re.MULTILINE)
+    assert {name.replace("_", "-") for name in RunPolicy.model_fields} <= set(shown)
+    settings, usual = settings_of(site), RunPolicy()
+    assert {name for name, value in usual if getattr(settings, name) != value} == {"key", "roster", "ledger"}
+    assert settings.name == "north"
 
 
 def test_git_sees_none_of_it(tmp_path):
@@ -95,10 +98,10 @@ def test_compose_accepts_every_file_and_confines_every_service(three):
 
 def test_the_one_host_example_runs_the_generated_commands(tmp_path):
     example = yaml.safe_load((PROJECT / "docker-compose.yml").read_text())["services"]
-    _, script, host, _ = example["setup"]["command"]
+    _, *setup, _ = example["setup"]["command"]
     keys = []
     for _ in range(2):  # A second start keeps the keys.
-        subprocess.run([sys.executable, f"{PROJECT}{script}", host, tmp_path], check=True)
+        subprocess.run([sys.executable, *setup, tmp_path], check=True)
         keys.append((tmp_path / "sites/north/keys/node.key").read_bytes())
     assert keys[0] == keys[1]
     generated = {
@@ -162,6 +165,38 @@ def test_bad_names_are_refused_and_nothing_is_left(host, sites, message, tmp_pat
     assert not any(tmp_path.iterdir())
 
 
+def test_an_upgrade_at_the_coordinator_reaches_the_sites_beside_it_and_changes_no_key_or_setting(tmp_path):
+    def contents():
+        files = (path for path in folder.rglob("*") if path.is_file() and "replaced" not in path.parts)
+        return {path: path.read_bytes() for path in files}
+
+    folder = init(tmp_path, "a", "b", "c", host="2001:db8::1")
+    fresh = contents()
+    for party in ("coordinator", "sites/b"):
+        (folder / party / "image" / "umbel" / "removed_since.py").touch()
+    (folder / "coordinator" / "nginx.conf").write_text("older")
+    assert [path.name for path in deploy.upgrade(folder)] == ["coordinator", "a", "b", "c"]
+    assert contents() == fresh
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("site.toml", None, "not a site's folder"),
+        ("site.toml", "name = ", r"site\.toml: Invalid value"),
+        ("site.toml", 'data = "data"\nout = "out"', "must give the site's name"),
+        ("site.toml", 'name = "a"\ndata = "d"\nout = "o"\nshare-extra = true', "Did you mean"),
+        ("keys/node.key", None, "Copy there the keys"),
+        ("keys/node.key", "text", "not a key"),
+    ],
+)
+def test_a_site_with_a_faulty_folder_says_so_before_it_joins(file, content, message, tmp_path):
+    site = init(tmp_path, "a", host="localhost") / "sites" / "a"
+    (site / file).write_text(content) if content else (site / file).unlink()
+    with pytest.raises(SettingsError, match=message):
+        deploy.join(f"localhost:{free_ports(1)[0]}", site)
+
+
 def test_keys_are_never_overwritten_sent_or_used_twice(tmp_path):
     public = deploy.key("private-clinic", tmp_path / "own")
     folder = init(tmp_path, "a", public)
@@ -199,7 +234,8 @@ def test_a_bundle_holds_the_code_and_nothing_else(tmp_path, monkeypatch):
     project = tmp_path / "project"
     shutil.copytree(PROJECT / "umbel", project / "umbel", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(PROJECT / "pyproject.toml", project)
-    code = {str(path.relative_to(project)) for path in project.glob("umbel/**/*.py")}
+    sources = [*project.glob("umbel/**/*.py"), *project.glob("umbel/reporting/templates/*.md")]
+    code = {str(path.relative_to(project)) for path in sources}
     init(project, "a")
     for litter in (
         "result.json",

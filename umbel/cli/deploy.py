@@ -45,6 +45,24 @@ def key(
 
 
 @app.command()
+def join(
+    coordinator: Annotated[str, typer.Argument(help="The coordinator's HOST:PORT.")],
+    folder: Annotated[str, typer.Option(help="The site's folder.")] = ".",
+) -> None:
+    """At a site: answer the coordinator's requests until stopped. The site's compose file runs this."""
+    deploy.join(coordinator, folder)
+
+
+@app.command()
+def upgrade(
+    folder: Annotated[str | None, typer.Option(help="A site's or the coordinator's folder.")] = None,
+) -> None:
+    """Give a party's folder this version of umbel. Its keys, settings and records stay."""
+    for upgraded in deploy.upgrade(folder):
+        typer.echo(f"Upgraded {upgraded}. There, run: docker compose up --build --detach --wait")
+
+
+@app.command()
 def add(site: Annotated[str, typer.Argument(help=SITE)], folder: Folder = None) -> None:
     """Admit another site."""
     typer.echo(

@@ -18,6 +18,7 @@ from umbel.options import Options
 
 SETTINGS_FILE = "deployment.toml"
 ROSTER_FILE = "roster.pub"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 HOST_NAME = re.compile(r"(?!-)[a-z0-9-]{1,63}(\.(?!-)[a-z0-9-]{1,63})*")
 
 
@@ -51,7 +52,7 @@ class DeploymentOptions(Options):
 
     @property
     def is_local(self) -> bool:
-        return self.host in ("localhost", "127.0.0.1", "::1")
+        return self.host in LOOPBACK
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,27 @@
-"""Write each party's self-contained folder from the templates."""
+"""Write each party's self-contained folder from the templates, and upgrade it."""
 
 import os
-import platform
+import re
 import shutil
-from importlib import metadata
+import sys
+import tomllib
+from datetime import date
 from pathlib import Path
 from string import Template
+from tempfile import mkdtemp
 
 import tomli_w
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
-from umbel.about import PACKAGE, VERSION
-from umbel.deploy.coordinator import ROSTER_FILE, SETTINGS_FILE, Coordinator
-from umbel.deploy.credentials import write_certificates
-from umbel.files import atomic
+from umbel.deploy.coordinator import LOOPBACK, ROSTER_FILE, SETTINGS_FILE, Coordinator
+from umbel.deploy.credentials import site_name, write_certificates
+from umbel.deploy.image import TEMPLATES, write_image
+from umbel.deploy.site import SITE_FILE
+from umbel.errors import SettingsError
+from umbel.files import File, atomic
 
-TEMPLATES = Path(__file__).with_name("templates")
 IMAGE_USER = 10001  # As in the Dockerfile.
-FIRST_NODE_PORT = 9094
+COMPOSE_FILE = "compose.yaml"
+LEDGER_FILE = "state/ledger.sqlite"  # A read-only masking key is refused where there is none.
 MASKS_OFF, MASKS_ON = (
     '# key = "keys/mask.key"\n# roster = "roster.pub"\n',
     'key = "keys/mask.key"\nroster = "roster.pub"\n',
@@ -34,29 +37,16 @@ def write_coordinator(coordinator: Coordinator) -> None:
     _start(folder, "members", "runs", "state/proxy")
     write_certificates(folder / "tls", options.host)
     (folder / SETTINGS_FILE).write_text(tomli_w.dumps(options.model_dump()), "utf-8")
-    listen = [f"{'127.0.0.1' if options.is_local else '0.0.0.0'}:{options.port}"]
-    if ":" in options.host:
-        listen.append(f"[{'::1' if options.is_local else '::'}]:{options.port}")
-    values = {**options.model_dump(), "listen": "\n        ".join(f"listen {at} ssl;" for at in listen)}
-    _render("coordinator.yaml", folder / "compose.yaml", values)
-    _render("nginx.conf", folder / "nginx.conf", values)
+    _write_coordinator_services(coordinator)
 
 
-def write_site(folder: Path, name: str, coordinator: Coordinator, number: int) -> None:
-    """Everything but the keys and the roster. `number` keeps apart the ports of sites on one machine."""
+def write_site(folder: Path, name: str, coordinator: Coordinator) -> None:
+    """Everything but the keys and the roster."""
     _start(folder, "data", "keys", "out", "state")
-    (folder / "state" / "ledger.sqlite").touch(0o600)  # A read-only key is refused where there is none.
+    (folder / LEDGER_FILE).touch(0o600)
     shutil.copyfile(coordinator.authority, folder / "ca.crt")
-    values = {
-        "name": name,
-        "project": name.lower(),
-        "address": coordinator.options.address,
-        "node_port": FIRST_NODE_PORT + number,
-        "network": "host" if coordinator.options.is_local else "bridge",
-        "masks": MASKS_OFF.strip(),
-    }
-    _render("site.yaml", folder / "compose.yaml", values)
-    _render("site.toml", folder / "site.toml", values)
+    _render(SITE_FILE, folder / SITE_FILE, name=name, masks=MASKS_OFF.strip())
+    _write_site_services(folder, name, coordinator.options.address)
 
 
 def write_rosters(coordinator: Coordinator) -> None:
@@ -64,15 +54,89 @@ def write_rosters(coordinator: Coordinator) -> None:
 
     This turns a site's masks on, and never off: only the site itself may choose to reveal more.
     """
-    sites = [coordinator.site_folder(member.name) for member in coordinator.members]
     roster, masked = coordinator.roster, coordinator.masked
-    for folder in filter(Path.is_dir, [coordinator.folder, *sites]):
+    for folder in (coordinator.folder, *_sites_beside(coordinator)):
         with atomic(folder / ROSTER_FILE) as scratch:
             scratch.write_bytes(roster)
-        if masked and (settings := folder / "site.toml").exists():
+        if masked and (settings := folder / SITE_FILE).exists():
             with atomic(settings) as scratch:
                 scratch.write_text(settings.read_text("utf-8").replace(MASKS_OFF, MASKS_ON), "utf-8")
         _hand_over(folder)
+
+
+def upgrade(folder: File | None = None) -> list[Path]:
+    """Give a site's or a coordinator's folder the umbel that is installed here, and return the folders changed.
+
+    Keys, settings, data and records stay. What is replaced is kept in the folder, under `replaced/`.
+    """
+    if ((site := Path(folder or ".").expanduser().resolve()) / SITE_FILE).is_file():
+        _upgrade_site(site)
+        return [site]
+    coordinator = Coordinator.find(folder)
+    _set_aside(coordinator.folder, COMPOSE_FILE, "nginx.conf")
+    _write_coordinator_services(coordinator)
+    for site in (sites := _sites_beside(coordinator)):
+        _upgrade_site(site)
+    return [coordinator.folder, *sites]
+
+
+def _upgrade_site(folder: Path) -> None:
+    compose, text = (folder / COMPOSE_FILE).read_text("utf-8"), (folder / SITE_FILE).read_text("utf-8-sig")
+    try:
+        name = tomllib.loads(text).get("name")
+    except ValueError as error:
+        raise SettingsError(f"{folder / SITE_FILE}: {error}") from None
+    address = re.search(r'(?:--superlink=|join, ")([\w.:\[\]-]+)', compose)
+    heading = re.search(r"# The site (\S+)\.", compose)
+    if not address:
+        raise SettingsError(f"{folder / COMPOSE_FILE} no longer names the coordinator as it was written.")
+    if not name:  # Release 0.1.0 wrote no name, and made the ledger at its first use.
+        if not heading:
+            raise SettingsError(f'Put the site\'s name at the top of {folder / SITE_FILE}: name = "north".')
+        name = site_name(heading[1])
+        (folder / LEDGER_FILE).touch(0o600)
+        with atomic(folder / SITE_FILE) as scratch:
+            scratch.write_text(f'name = "{name}"\n{text}', "utf-8")
+    name = site_name(str(name))
+    _set_aside(folder, COMPOSE_FILE)
+    _write_site_services(folder, name, address[1])
+
+
+def _set_aside(folder: Path, *files: str) -> None:
+    """Keep these files and the image's context, any of which the party may have edited."""
+    (folder / "replaced").mkdir(exist_ok=True)
+    kept = Path(mkdtemp(prefix=f"{date.today()}-", dir=folder / "replaced"))
+    for name in files:
+        shutil.copy(folder / name, kept)
+    if (folder / "image").exists():
+        (folder / "image").rename(kept / "image")
+
+
+def _write_coordinator_services(coordinator: Coordinator) -> None:
+    folder, options = coordinator.folder, coordinator.options
+    addresses = [f"{'127.0.0.1' if options.is_local else '0.0.0.0'}:{options.port}"]
+    if ":" in options.host:
+        addresses.append(f"[{'::1' if options.is_local else '::'}]:{options.port}")
+    listen = "\n        ".join(f"listen {address} ssl;" for address in addresses)
+    _render("nginx.conf", folder / "nginx.conf", listen=listen, **options.model_dump())
+    _write_services("coordinator.yaml", folder, **options.model_dump())
+
+
+def _write_site_services(folder: Path, name: str, address: str) -> None:
+    network = "host" if address.rpartition(":")[0].strip("[]") in LOOPBACK else "bridge"
+    _write_services("site.yaml", folder, name=name, project=name.lower(), address=address, network=network)
+
+
+def _write_services(template: str, folder: Path, **values: object) -> None:
+    user, group = _owner(folder)
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    _render(template, folder / COMPOSE_FILE, user=f"{user}:{group}", python=python, **values)
+    write_image(folder / "image")
+    _hand_over(folder)
+
+
+def _sites_beside(coordinator: Coordinator) -> list[Path]:
+    return [site for member in coordinator.members if (site := coordinator.site_folder(member.name)).is_dir()]
 
 
 def _start(folder: Path, *subfolders: str) -> None:
@@ -80,67 +144,24 @@ def _start(folder: Path, *subfolders: str) -> None:
     (folder / ".gitignore").write_text("*\n")
     for name in subfolders:
         (folder / name).mkdir(0o700, parents=True)
-    _write_image(folder / "image")
 
 
-def _render(template: str, target: Path, values: dict[str, object]) -> None:
-    user, group = _owner()
-    common = {"user": f"{user}:{group}", "python": platform.python_version()}
-    target.write_text(
-        _Template((TEMPLATES / template).read_text("utf-8")).substitute(common | values), "utf-8"
-    )
+def _render(template: str, target: Path, **values: object) -> None:
+    text = _Template((TEMPLATES / template).read_text("utf-8")).substitute(values)
+    with atomic(target) as scratch:
+        scratch.write_text(text, "utf-8")
 
 
-def _owner() -> tuple[int, int]:
+def _owner(folder: Path) -> tuple[int, int]:
     """Containers run as the folder's owner, who alone can read its secrets, but never as root."""
-    return (os.getuid(), os.getgid()) if os.getuid() else (IMAGE_USER, IMAGE_USER)
+    status = folder.stat()
+    return (status.st_uid, status.st_gid) if status.st_uid else (IMAGE_USER, IMAGE_USER)
 
 
 def _hand_over(folder: Path) -> None:
-    if os.getuid() == 0 and folder.stat().st_uid in (0, IMAGE_USER):
+    """What root writes into a folder goes to the folder's owner."""
+    if hasattr(os, "getuid") and os.getuid() == 0:
+        owner = _owner(folder)
         for path in (folder, *folder.rglob("*")):
             if folder / "data" not in path.parents:
-                os.chown(path, *_owner(), follow_symlinks=False)
-
-
-def _write_image(folder: Path) -> None:
-    """A build context: the package, and the versions of the libraries that are installed beside it here."""
-    package = PACKAGE
-    for source in (*package.rglob("*.py"), *TEMPLATES.iterdir()):
-        target = folder / "umbel" / source.relative_to(package)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
-    shutil.copyfile(TEMPLATES / "Dockerfile", folder / "Dockerfile")
-    needs = _requirements("umbel", set())
-    for need in needs:
-        need.extras -= {"simulation"}  # A deployment has no use for Ray.
-    project = {
-        "name": "umbel",
-        "version": VERSION,
-        "dependencies": list(map(str, needs)),
-        "scripts": {"umbel": "umbel.cli.main:main"},
-    }
-    build = {"requires": ["hatchling"], "build-backend": "hatchling.build"}
-    (folder / "pyproject.toml").write_text(
-        tomli_w.dumps({"build-system": build, "project": project}), "utf-8"
-    )
-    (folder / "constraints.txt").write_text("".join(f"{pin}\n" for pin in _pins(needs)), "utf-8")
-
-
-def _requirements(distribution: str, extras: set[str]) -> list[Requirement]:
-    return [
-        need
-        for need in map(Requirement, metadata.requires(distribution) or [])
-        if not need.marker or any(need.marker.evaluate({"extra": extra}) for extra in {"", *extras})
-    ]
-
-
-def _pins(needs: list[Requirement]) -> list[str]:
-    pins, seen, waiting = set(), set(), list(needs)
-    while waiting:
-        need = waiting.pop()
-        if (entry := (canonicalize_name(need.name), frozenset(need.extras))) not in seen:
-            seen.add(entry)
-            pins.add(f"{entry[0]}=={metadata.version(need.name).partition('+')[0]}")
-            waiting += _requirements(need.name, need.extras)
-    return sorted(pins)
+                os.chown(path, *owner, follow_symlinks=False)

@@ -103,7 +103,7 @@ def _admit(coordinator: Coordinator, site: File) -> Member:
             )
     if (folder := coordinator.site_folder(name)).exists():
         raise SettingsError(f"{folder} exists, and is never overwritten. Move it away first.")
-    write_site(folder, name, coordinator, number=len(known))
+    write_site(folder, name, coordinator)
     member = own or Member.read(key(name, folder / "keys"))
     member.write(records)
     if own:

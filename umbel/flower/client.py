@@ -110,8 +110,9 @@ class Client(ABC):
         except Exception as error:
             log.exception("This site could not answer.")
             withheld = f"it raised {type(error).__name__}; its own log has the details"
-            safe = isinstance(error, PolicyError) or self.simulated
-            answer = content({"failure": describe(error) if safe else withheld})
+            refused = isinstance(error, PolicyError)
+            failure = describe(error) if refused or self.simulated else withheld
+            answer = content({"failure": failure, "refused": refused})
         return Message(answer, reply_to=self.message)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from umbel.datasets import DataOptions, read
+from umbel.errors import PolicyError
 from umbel.exchange.privacy.policy import RunPolicy
 from umbel.exchange.site import Site
 from umbel.flower.run_config import given_in
@@ -14,6 +15,7 @@ from umbel.graph import FeatureSpace
 
 
 class NodeConfig(RunPolicy, DataOptions):
+    name: str | None = Field(None, description="The site's name. It answers no run that calls it otherwise.")
     data: str = Field(description="The site's graph.")
     out: str = Field(description="The folder in which the site keeps its predictions and the model.")
 
@@ -23,4 +25,6 @@ class NodeConfig(RunPolicy, DataOptions):
         return cls.parse(given_in(config))
 
     def site(self, name: str, like: FeatureSpace | None = None) -> Site:
+        if self.name not in (None, name):
+            raise PolicyError(f"This site is named {self.name!r}, and the run calls it {name!r}.")
         return Site.real(name, read(Path(self.data), self, like), self)

@@ -1,8 +1,8 @@
 # The coordinator. As the owner of this folder (not root), on a Linux machine:
-#   export UMBEL_USER=$(id -u):$(id -g)
+#   export UMBEL_USER=$(id -u):$(id -g)    # With rootless Docker, 0:0.
 #   docker compose up --build --detach --wait
 #   umbel deploy run
-# Sites need port @port. Never forward port @control_port: whoever reaches it can run code at every site.
+# Sites need port @port. Never forward port @control_port: whoever reaches it can run code on this machine.
 name: umbel-coordinator
 
 x-confined: &confined
@@ -18,7 +18,7 @@ x-confined: &confined
 
 x-umbel: &umbel
   <<: *confined
-  build: {context: image, args: {PYTHON: "@python"}}
+  build: {context: image, args: {PYTHON: "@python", PACKAGES: "${UMBEL_PACKAGES:-}"}}
   environment:
     HOME: /tmp
     UMBEL_HOME: /coordinator
@@ -26,7 +26,7 @@ x-umbel: &umbel
     FLWR_DISABLE_UPDATE_CHECK: "1"
     FLWR_TELEMETRY_ENABLED: "0"
   volumes:
-    - .:/coordinator:ro
+    - .:/coordinator:ro,z # With z, SELinux lets containers use this folder and all in it.
     - ./state:/coordinator/state
     - ./runs:/coordinator/runs
 

@@ -1,31 +1,21 @@
 # The site @name. Check site.toml, and then, as the owner of this folder (not root):
-#   export UMBEL_USER=$(id -u):$(id -g)
+#   export UMBEL_USER=$(id -u):$(id -g)             # With rootless Docker, 0:0.
 #   export UMBEL_DATA=/the/folder/with/your/graph    # Or put the graph into data/.
 #   docker compose up --build --detach --wait
-# Predictions appear in out/. The site only calls out, to @address, and opens no port.
-# It runs whatever code that coordinator sends, with access to the graph.
+# Predictions appear in out/, and state/audit.jsonl records every request and answer.
+# The site only calls out, to @address, and opens no port. It runs the code in image/, and no other.
 name: umbel-site-@project
 
 services:
   supernode:
-    build: {context: image, args: {PYTHON: "@python"}}
-    command:
-      - flower-supernode
-      - --superlink=@address
-      - --root-certificates=ca.crt
-      - --auth-supernode-private-key=keys/node.key
-      - --node-config=site.toml
-      - --host=127.0.0.1
-      - --port=@node_port
+    # Numba speeds up large graphs. Without it, the image is 190 MB smaller.
+    build: {context: image, args: {PYTHON: "@python", PACKAGES: "numba ${UMBEL_PACKAGES:-}"}}
+    command: [umbel, deploy, join, "@address"]
     user: "${UMBEL_USER:-@user}"
     working_dir: /site
-    environment:
-      HOME: /tmp
-      FLWR_HOME: /site/state/flwr
-      FLWR_DISABLE_UPDATE_CHECK: "1"
-      FLWR_TELEMETRY_ENABLED: "0"
+    environment: {HOME: /tmp, UMBEL_HOME: /site/state}
     volumes:
-      - .:/site:ro
+      - .:/site:ro,z # With z, SELinux lets containers use this folder and all in it.
       - type: bind
         source: ${UMBEL_DATA:-./data}
         target: /site/data
@@ -41,12 +31,8 @@ services:
     init: true
     logging: {driver: local}
     restart: unless-stopped # After a crash, Flower turns a node away until it has missed two heartbeats.
-    healthcheck:
-      test:
-        - CMD
-        - python
-        - -c
-        - import httpx; httpx.get('http://127.0.0.1:@node_port/health', trust_env=False).raise_for_status()
+    healthcheck: # Healthy means in touch with the coordinator.
+      test: [CMD, sh, -c, "find state/connected -mmin -1 | grep -q ."]
       interval: 10s
       timeout: 10s
       start_period: 60s

@@ -1,6 +1,6 @@
 """Prepare the example in docker-compose.yml: a deployment whose three sites share a synthetic graph.
 
-python deploy/example.py HOST FOLDER
+python -m umbel.deploy.example HOST FOLDER
 """
 
 import shutil
