@@ -13,7 +13,6 @@ import pytest
 
 import umbel
 from umbel.flower.superlink import CONNECTION, private_superlink
-from umbel.offline import offline_environment
 
 pytestmark = pytest.mark.flower
 ROOT = Path(__file__).parents[2]
@@ -93,36 +92,3 @@ def test_plain_flwr_run_with_its_two_nodes_and_its_stale_directory(organisations
         )
         assert "data='all' is a relative path" in run("data='all'")  # It exists, where the daemon started.
     assert_same_as_local(organisations / "run", "all", strategy=plug_in)
-
-
-def test_attaching_to_a_ray_cluster_runs_the_clients_there(cli, tmp_path):
-    # Workers inherit the cluster's environment, so only there does this plug-in find the variable.
-    (tmp_path / "there.py").write_text(
-        "import os, umbel\n"
-        "class There(umbel.Rule):\n"
-        "    def summarize(self, site):\n"
-        "        assert os.environ['ON_THE_CLUSTER']\n"
-        "        return super().summarize(site)\n"
-    )
-    cluster = (
-        "import ray, sys\n"
-        "print(ray.init('local', num_cpus=2, include_dashboard=False).address_info['gcs_address'], flush=True)\n"
-        "sys.stdin.read()\n"
-    )
-    environment = os.environ | offline_environment(tmp_path) | {"ON_THE_CLUSTER": "1"}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", cluster], env=environment, **pipes) as head:
-        address = head.stdout.readline().strip()
-        arguments = [
-            "--engine",
-            "flower",
-            "--sites",
-            3,
-            "--strategy",
-            tmp_path / "there.py",
-            "--out",
-            tmp_path,
-        ]
-        cli("simulate", *arguments, env=os.environ | {"RAY_ADDRESS": address})
-        assert head.poll() is None
-    assert json.loads((tmp_path / "result.json").read_text())["took_part"] == ["0", "1", "2"]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from umbel.errors import SettingsError
 from umbel.exchange.site import Site
 from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
@@ -18,7 +19,11 @@ class SimulatedClient(Client):
 
     @property
     def part(self) -> Path:
-        return Path(self.request["part"])
+        if not (part := Path(self.request["part"])).exists():
+            raise SettingsError(
+                f"its host cannot see {part}. Set TMPDIR to a folder that the cluster shares."
+            )
+        return part
 
     def site(self, like: FeatureSpace | None = None) -> Site:
         return staging.load_site(self.part)

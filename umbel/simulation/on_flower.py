@@ -1,6 +1,7 @@
 """The Flower engine: the same exchange through real ClientApps on Ray."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,7 @@ from umbel.simulation.staging import gather_predictions, stage
 
 log = logging.getLogger(__name__)
 
-FEW_SITES = 50  # With more, it pays to start a Ray actor on every core.
+FEW_SITES = 50  # With more, or on a cluster, it pays to start a Ray actor on every core.
 
 
 def run_staged(
@@ -37,7 +38,7 @@ def run_on_flower(scenario: Scenario) -> tuple[Result, dict[str, Prediction]]:
         app = write_app(
             folder, {"staged": str(folder), "deadline": scenario.settings.deadline}, "umbel.simulation"
         )
-        cores = 1 if sites > FEW_SITES else min(CORES, 2)
+        cores = 1 if sites > FEW_SITES or os.environ.get("RAY_ADDRESS") else min(CORES, 2)
         resources = f"num-supernodes={sites} client-resources-num-cpus={cores}"
         with private_superlink(folder) as environment:
             submit(app, CONNECTION, environment, "--federation-config", resources)
