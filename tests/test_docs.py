@@ -21,7 +21,7 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
     )
     assert "Cross-validated on 12 of this site's labels" in printed
     plain, masked = (read_csv(tmp_path / name) for name in ("north.csv", "north-masked.csv"))
-    assert sum(a["prediction"] == b["prediction"] for a, b in zip(plain, masked, strict=True)) > 295
+    assert sum(a["prediction"] == b["prediction"] for a, b in zip(plain, masked, strict=True)) > 285
     assert len(plain) == 300
     python = [sys.executable, "-c", blocks("docs/tutorial.md", "python")]
     assert plain[0]["prediction"] in subprocess.check_output(python, cwd=tmp_path, text=True)

@@ -7,7 +7,9 @@ least squares gives the class means M by
     Σ_sites (diag(n) − ρ n nᵀ / Σn) M = Σ_sites n (μ − ρ μ̄).
 
 A site with several classes thus contributes mostly its contrasts, and one with a single class its mean.
-Both sides are sums over sites, so they can be masked.
+
+Under masks ρ is 0, and n is the weight of the site's prototype. Beside the prototypes, a sum under
+other weights would be a second equation for each feature, from which single sites can be solved.
 """
 
 import hashlib
@@ -34,6 +36,11 @@ def effect_terms(classes: Sequence[str], counts: np.ndarray, means: np.ndarray) 
     return weights * np.hstack(
         [np.ones_like(weights), pull.repeat(len(weights), 0) @ _codes(classes), means - pull @ means]
     )
+
+
+def masked_effect_terms(weights: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The same under masks."""
+    return weights[:, None] * np.hstack([np.ones((len(means), 1)), np.zeros((len(means), CODE)), means])
 
 
 def pooled_effects(classes: Sequence[str], summaries: Sequence[Summary]) -> np.ndarray:

@@ -127,6 +127,8 @@ def _contents(item: Upload | Model, content: Summary | Totals) -> Iterator[str]:
             "It also gives, apart, each class's mean of its nodes' own cells, of their neighbours' at one and at "
             "two hops, and of the logarithm of their degrees."
         )
+        if isinstance(item, Model) and not item.protocol.roster:
+            yield "Their weights are not the prototypes', so with few sites, each site's means can be solved."
     if hops:
         yield (
             f"Nodes up to {hops} edges from a labelled one shape it too, even if they are unlabelled "

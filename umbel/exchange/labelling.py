@@ -17,7 +17,7 @@ from umbel.progress import step
 from umbel.readout.adaptation import Peers
 from umbel.readout.gain import Gain, measure_gain
 from umbel.readout.prediction import Prediction
-from umbel.site_effects import EFFECTS, effect_terms
+from umbel.site_effects import EFFECTS, effect_terms, masked_effect_terms
 from umbel.strategies import Rule
 from umbel.strategies.lookup import ONE_SHOT
 from umbel.strategies.spear import weights_in
@@ -145,7 +145,11 @@ def _without(model: Model, records: tuple[Sent, ...]) -> Summary:
         sums[rows] -= weight[:, None] * own.prototypes[:, : sums.shape[1]]
         if EFFECTS in extras and own.means is not None:
             extras[EFFECTS] = extras[EFFECTS].astype(float)
-            extras[EFFECTS][rows] -= effect_terms(own.classes, own.counts, own.means)
+            extras[EFFECTS][rows] -= (
+                masked_effect_terms(weight, own.means)
+                if model.protocol.roster
+                else effect_terms(own.classes, own.counts, own.means)
+            )
     if whole.noise:  # A noisy count can be anything, and the sum beside it still says something.
         counts = weights = np.maximum(counts, 1)
     held = counts[:, None] > 0.5

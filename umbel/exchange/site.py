@@ -32,7 +32,7 @@ from umbel.graph.rare_values import identifier_columns, without_rare_values
 from umbel.progress import step
 from umbel.readout.prediction import Prediction
 from umbel.settings import Method
-from umbel.site_effects import EFFECTS, pooled_effects
+from umbel.site_effects import EFFECTS, masked_effect_terms
 from umbel.strategies import Rule
 from umbel.strategies.pooled import Pooled
 from umbel.summary import Summary, has_means, hop_means
@@ -256,7 +256,9 @@ class Site:
         sums = census.terms[rows] if census else np.zeros_like(rule.census_terms(summary.counts), float)
         extras = {} if method.epsilon else dict(summary.extras)
         if summary.means is not None:
-            extras[EFFECTS] = pooled_effects(method.classes, [summary])
+            terms = masked_effect_terms(rule.masked_weights(summary.counts, sums), summary.means)
+            extras[EFFECTS] = np.zeros((len(method.classes), terms.shape[1]))
+            extras[EFFECTS][rows] = terms
         totals = Totals.of(
             summary.classes, rule.masked_terms(summary, sums), extras, len(protocol.roster) or 1
         )

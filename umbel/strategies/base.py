@@ -124,6 +124,10 @@ class Rule:
         """(C, M) numbers, from a site's counts, whose sums `masked_terms` needs. Every site learns them."""
         return np.empty((len(counts), 0))
 
+    def masked_weights(self, counts: np.ndarray, census: np.ndarray) -> np.ndarray:
+        """(C,) the one weight that each of a site's class means gets in a masked sum."""
+        return counts
+
     def masked_terms(self, summary: Summary, census: np.ndarray) -> np.ndarray:
         """`terms` under masks. `census` has the sums of `census_terms`, or zeros where none were taken."""
         return self.terms(summary)

@@ -37,10 +37,13 @@ class SpearRule(AdditiveRule):
     def census_terms(self, counts: np.ndarray) -> np.ndarray:
         return np.column_stack([shrinkage(counts, self.method.gamma, STEP), counts > 0])
 
+    def masked_weights(self, counts: np.ndarray, census: np.ndarray) -> np.ndarray:
+        return site_weights(counts, shrinkage(counts, self.method.gamma, STEP), census)
+
     def masked_terms(self, summary: Summary, census: np.ndarray) -> np.ndarray:
         """For each class: n, the site's part of L and of K, and wμ."""
         own = self.census_terms(summary.counts) * (census[:, 1:] > 0)
-        weights = site_weights(summary.counts, own[:, 0], census)
+        weights = self.masked_weights(summary.counts, census)
         return np.column_stack([summary.counts, own, weights[:, None] * summary.prototypes])
 
     def solve_masked(

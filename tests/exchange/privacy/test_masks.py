@@ -8,8 +8,11 @@ from sites import CLASSES, WORDS
 
 import umbel
 from umbel.errors import PolicyError, RunError, SettingsError, UploadError
+from umbel.exchange.labelling import _without, contribution
+from umbel.exchange.outbox import Outbox
 from umbel.exchange.privacy.keys import throwaway_keys
 from umbel.exchange.totals import Totals
+from umbel.site_effects import CODE, EFFECTS
 
 
 @pytest.fixture
@@ -32,20 +35,34 @@ def test_the_masked_model_is_the_plain_one_weighted_by_count(strategy, masked):
     assert hidden.classes == plain.classes
     np.testing.assert_equal(hidden.counts, plain.counts)
     np.testing.assert_allclose(hidden.prototypes, plain.prototypes, atol=1e-6)
-    for name, values in plain.extras.items():
-        np.testing.assert_allclose(hidden.extras[name], values, atol=1e-6)
+    for name in plain.extras.keys() - {EFFECTS}:
+        np.testing.assert_allclose(hidden.extras[name], plain.extras[name], atol=1e-6)
 
 
-def test_the_sum_of_masked_uploads_is_one_equation_for_each_feature(masked):
-    plain = [umbel.summarize(site).content for site in CLASSES]
-    retail = [
-        (own.counts[row], own.prototypes[row]) for own in plain for row in [own.classes.index("retail")]
-    ]
-    total = sum(masked(site).content.table for site in CLASSES)[
-        masked("north").content.classes.index("retail")
-    ]
-    expected = [sum(n for n, _ in retail), 0, 0, *sum(n * mean for n, mean in retail)]
-    np.testing.assert_allclose(total / 2**32, expected, atol=1e-4)
+def test_masked_uploads_add_up_to_one_equation_for_each_mean_and_one_count(masked):
+    plain, uploads = [umbel.summarize(site).content for site in CLASSES], [masked(site) for site in CLASSES]
+    own = [(each, each.classes.index("retail")) for each in plain]
+    count = sum(each.counts[row] for each, row in own)
+    expected = {
+        "totals": [count, 0, 0, *sum(each.counts[row] * each.prototypes[row] for each, row in own)],
+        f"extra/{EFFECTS}": [
+            count,
+            *[0] * CODE,
+            *sum(each.counts[row] * each.means[row] for each, row in own),
+        ],
+    }
+    assert uploads[0].arrays.keys() == {*expected, "extra/mask check"}
+    for name, values in expected.items():
+        total = sum(upload.arrays[name] for upload in uploads)[uploads[0].content.classes.index("retail")]
+        np.testing.assert_allclose(total / 2**32, values, atol=1e-4)
+
+
+def test_a_site_takes_exactly_its_own_means_out_of_a_masked_model(masked):
+    model, north = umbel.aggregate([masked(site) for site in CLASSES]), umbel.load("north")
+    others = _without(model, contribution(model, north, Outbox.at_home(), "north").records)
+    west = umbel.summarize("west").content  # The only other holder of fraud.
+    row = others.extras[EFFECTS][others.classes.index("fraud")]
+    np.testing.assert_allclose(row[1 + CODE :] / row[0], west.means[west.classes.index("fraud")], atol=1e-5)
 
 
 def test_one_upload_two_uploads_and_two_rounds_difference_are_uniform(masked):
