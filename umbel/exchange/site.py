@@ -3,10 +3,9 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +20,7 @@ from umbel.exchange.privacy.census import Census, Sealed, add_up, seal
 from umbel.exchange.privacy.ledger import bind_key, open_ledger
 from umbel.exchange.privacy.noise import add_noise, beyond_threshold, noise_multiplier
 from umbel.exchange.privacy.policy import USUAL_EPSILON_LIMIT, Policy
+from umbel.exchange.privacy.sharing import Sharing
 from umbel.exchange.protocol import MASKING_VERSION, Recipe, UploadProtocol
 from umbel.exchange.site_model import SiteModel
 from umbel.exchange.totals import Totals
@@ -28,7 +28,6 @@ from umbel.exchange.upload import Model, Tally, Upload
 from umbel.files import home
 from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import match_classes
-from umbel.graph.rare_values import identifier_columns, without_rare_values
 from umbel.progress import step
 from umbel.readout.prediction import Prediction
 from umbel.settings import Method
@@ -66,27 +65,17 @@ class Site:
         keys = Keys.read(Path(policy.key), Path(policy.roster))
         return cls(keys.site, graph, policy, keys, ledger, outbox=Outbox.at_home())
 
-    @property
-    def counts(self) -> np.ndarray:
-        """The number of training labels of each of the graph's classes, with what its verdicts are worth."""
-        labels, verdicts = self.graph.for_training().labels, self.graph.verdicts
-        counts = np.bincount(labels + 1, minlength=len(self.graph.classes) + 1)[1:]
-        if verdicts is None or not self.policy.share_verdicts:
-            return counts
-        return np.rint(counts + verdicts[labels == UNLABELLED].sum(axis=0)).astype(int)
+    def sharing(self, method: Method, census: Census | None = None) -> Sharing:
+        return Sharing(self.graph, self.policy, method, census)
 
     def offered_classes(self, method: Method) -> tuple[str, ...]:
         """The classes that a plain upload would name."""
         self._allow(method)
-        return () if method.epsilon else tuple(compress(self.graph.classes, self._shared(method)))
-
-    def withheld(self, method: Method, census: Census | None = None) -> dict[str, int]:
-        """The number of labels of each class that stays out of the upload. This never leaves the site."""
-        counts = self.counts * ~self._shared(method, census)
-        return {name: count for name, count in zip(self.graph.classes, counts.tolist(), strict=True) if count}
+        return () if method.epsilon else self.sharing(method).classes
 
     def census_entry(self, rule: Rule) -> Census:
-        counts = np.append(self.counts, 0)[match_classes(rule.method.classes, self.graph.classes)]
+        rows = match_classes(rule.method.classes, self.graph.classes)
+        counts = np.append(self.sharing(rule.method).counts, 0)[rows]
         return Census.of(counts, self.policy.min_class_count, rule.census_terms(counts))
 
     def count(self, rule: Rule) -> Sealed:
@@ -138,7 +127,7 @@ class Site:
         self._allow_rule(rule)
         if rule.method.masked or rule.method.epsilon:
             raise PolicyError("Rounds carry no masks and no noise.")
-        graph = self._shareable(rule.method)
+        graph = self.sharing(rule.method).shareable()
         labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
         return replace(graph, labels=labels, classes=classes, verdicts=None)
 
@@ -179,29 +168,6 @@ class Site:
                 "Masks need --round: a name that all sites agree on and have not used before."
             )
 
-    def _fewest(self, method: Method) -> int:
-        return 1 if method.epsilon and self.policy.relies_on_noise else self.policy.min_class_count
-
-    def _shared(self, method: Method, census: Census | None = None) -> np.ndarray:
-        """Whether each of the graph's classes goes into the upload."""
-        counts, rows = self.counts, match_classes(self.graph.classes, method.classes)
-        enough = counts >= self._fewest(method)
-        if method.epsilon:
-            return enough & (rows >= 0)
-        return enough | ((counts > 0) & np.append(census.pooled, False)[rows]) if census else enough
-
-    def _shareable(self, method: Method, census: Census | None = None) -> Graph:
-        """The graph with only the labels, verdicts and values that may shape an upload."""
-        graph, shared = self.graph.for_training(), np.append(self._shared(method, census), False)
-        verdicts = None
-        if graph.verdicts is not None and self.policy.share_verdicts and not method.epsilon:
-            verdicts = graph.verdicts * shared[:-1] * (graph.labels == UNLABELLED)[:, None]
-        graph = replace(
-            graph, labels=np.where(shared[graph.labels], graph.labels, UNLABELLED), verdicts=verdicts
-        )
-        # Under noise each node must move the sums only by its own row, so no rule can look at the others.
-        return graph if method.epsilon else without_rare_values(graph, self.policy.min_class_count)
-
     def _protocol(self, rule: Rule) -> UploadProtocol:
         protocol = UploadProtocol(Recipe.of(rule), self.graph.space, self.graph.as_stored)
         if not self.keys:
@@ -214,7 +180,8 @@ class Site:
     def _upload(self, rule: Rule, census: Census | None) -> tuple[Upload, Summary]:
         self._allow_rule(rule)
         method, protocol = rule.method, self._protocol(rule)
-        graph = self._shareable(method, census)
+        sharing = self.sharing(method, census)
+        graph = sharing.shareable()
         summary = rule.summarize(graph)
         if not (self.policy.share_extras or method.masked) and (more := beyond_class_means(summary, graph)):
             raise PolicyError(
@@ -224,27 +191,15 @@ class Site:
         classes = len(method.classes if method.masked else summary.classes)
         with_means = rule.uses_means and rule.adapts and not method.epsilon and has_means(graph, classes)
         summary = replace(summary, means=hop_means(graph) if with_means else None)
-        if (
-            self.ledger
-            and self.policy.min_class_count > 1
-            and not method.epsilon
-            and (names := identifier_columns(self.graph))
-        ):
-            log.warning(
-                "Left out of the upload, as they look like identifiers: %s.", ", ".join(map(repr, names))
-            )
         if method.epsilon:
-            summary = replace(summary, counts=beyond_threshold(summary.counts, self._fewest(method)))
+            summary = replace(summary, counts=beyond_threshold(summary.counts, sharing.fewest_labels))
         if self.tamper:
             summary = self.tamper(summary)
-        if self.ledger and (withheld := self.withheld(method, census)):
-            log.warning("%s", withheld_note(withheld, self._fewest(method), method))
-        content = (
-            self._protect(summary, rule, protocol, census) if method.masked or method.epsilon else summary
-        )
-        return Upload(
-            self.name, protocol, content, 1 if method.epsilon else self.policy.min_class_count
-        ), summary
+        for note in sharing.notes() if self.ledger else ():
+            log.warning("%s", note)
+        is_plain = not (method.masked or method.epsilon)
+        content = summary if is_plain else self._protect(summary, rule, protocol, census)
+        return Upload(self.name, protocol, content, sharing.rare_below), summary
 
     def _protect(
         self, summary: Summary, rule: Rule, protocol: UploadProtocol, census: Census | None
@@ -283,26 +238,6 @@ class Site:
         if self.keys and self.policy.key:
             bind_key(Path(self.policy.key), self.keys.roster[self.name], ledger, self.name)
         return ledger
-
-
-def withheld_note(withheld: Mapping[str, int], fewest: int, method: Method) -> str:
-    """Which classes a site left out of its upload, and what would keep them."""
-    small = {name: count for name, count in withheld.items() if count < fewest}
-    notes = []
-    if small:
-        names = ", ".join(f"{name!r} ({count})" for name, count in small.items())
-        notes.append(
-            f"Withheld, with fewer than {fewest} labels: {names}. The site still uses them itself. To send "
-            "them, label more nodes, or lower min-class-count"
-            + (
-                "."
-                if method.epsilon
-                else ". A masked deployment sends a class of its list once other sites hold enough of it."
-            )
-        )
-    if unlisted := [name for name in withheld if name not in small]:
-        notes.append(f"Withheld, as --classes does not list them: {', '.join(map(repr, unlisted))}.")
-    return "\n".join(notes)
 
 
 def _digest(facts: object) -> bytes:

@@ -98,7 +98,7 @@ class Scenario:
             total = np.sum([site.census_entry(rule).table for site in self.sites()], axis=0)
             census = Census(self.settings.min_class_count, total)
         for site in self.sites():
-            for name, count in site.withheld(rule.method, census).items():
+            for name, count in site.sharing(rule.method, census).withheld.items():
                 found[name].append(count)
         return {name: {"labels": sum(found[name]), "sites": len(found[name])} for name in sorted(found)}
 

@@ -1,5 +1,7 @@
 """What a reader of a default upload cannot learn: a value that too few nodes share."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +33,8 @@ def records(seed):
 
 
 def sent(data, **options):
-    return umbel.summarize(data, site="a", **options).to_bytes()
+    umbel.summarize(data, "a.upload", **options)
+    return Path("a.upload").read_bytes()
 
 
 @pytest.mark.parametrize("seed", range(4))
