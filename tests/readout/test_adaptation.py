@@ -37,9 +37,9 @@ def test_the_default_beats_spear_and_working_alone_and_is_calibrated():
     assert ours["calibration_error_at_sites"] < 0.06
 
 
-@pytest.mark.parametrize("whole_work", [0, sample.WHOLE_WORK])
-def test_edges_between_unlike_nodes_help(whole_work, monkeypatch):
-    monkeypatch.setattr(sample, "WHOLE_WORK", whole_work)
+@pytest.mark.parametrize("most_nodes", [0, sample.WHOLE_NODES])
+def test_edges_between_unlike_nodes_help(most_nodes, monkeypatch):
+    monkeypatch.setattr(sample, "WHOLE_NODES", most_nodes)
     arrays = synthetic_arrays(2000, 10_000, 40, 4, signal=1.2)
     y, rng = arrays["y"], np.random.default_rng(0)
     source = arrays["edge_index"][0]

@@ -20,10 +20,10 @@ from umbel.sketching import probes
 
 FOLDS = 4
 DEEPEST = 8  # Hops.
-WHOLE_WORK = 2**25  # Stored cells and edges, times classes, up to which a graph is used whole.
+WHOLE_NODES, WHOLE_CELLS = 20_000, 2**19  # A graph is used whole up to so many nodes, and nodes times classes.
 SAMPLE_CELLS = 2**17  # Nodes times classes in a sample: of unlabelled nodes, and as many of labelled ones.
 FEWEST_NODES, MOST_NODES, MOST_LABELS = 256, 4096, 32_768
-REACH = 2_000_000  # A sample goes beyond two hops only while they take no more edges than this.
+REACH = 2**28  # A sample goes beyond two hops only while they take no more multiplications than this.
 
 Filter = Sequence[float]  # The weight of each hop: Σ filter[h] Nʰ.
 
@@ -33,7 +33,7 @@ class Sample:
 
     def __init__(self, graph: Graph, labels: np.ndarray, classes: int, *, unit_rows: bool) -> None:
         self.neighbours, size = Neighbours(graph), graph.num_nodes
-        self.is_whole = (graph.features.size + graph.adjacency.nnz + 8 * size) * classes <= WHOLE_WORK
+        self.is_whole = size <= FEWEST_NODES or (size <= WHOLE_NODES and size * classes <= WHOLE_CELLS)
         most = max(SAMPLE_CELLS // classes, FEWEST_NODES)
         labelled = np.flatnonzero(labels != UNLABELLED)
         self.label_counts = np.bincount(labels[labelled], minlength=classes)
@@ -160,7 +160,7 @@ def _evenly_by_class(nodes: np.ndarray, labels: np.ndarray, most: int) -> np.nda
 
 def _depth(degree: np.ndarray, graph: Graph) -> int:
     growth, edges, depth = max(graph.adjacency.nnz / graph.num_nodes, 1), float(degree.sum()), 2
-    while depth < DEEPEST and min(edges * growth**depth, graph.adjacency.nnz) * depth <= REACH:
+    while depth < DEEPEST and min(edges * growth**depth, graph.adjacency.nnz) * depth <= REACH / graph.space.width:
         depth += 1
     return depth if isinstance(graph.features, np.ndarray) else 2  # Sparse rows fill up with each hop.
 
