@@ -23,6 +23,7 @@ DEEPEST = 8  # Hops.
 WHOLE_NODES, WHOLE_CELLS = 20_000, 2**19  # A graph is used whole up to so many nodes, and nodes times classes.
 SAMPLE_CELLS = 2**17  # Nodes times classes in a sample: of unlabelled nodes, and as many of labelled ones.
 FEWEST_NODES, MOST_NODES, MOST_LABELS = 256, 4096, 32_768
+MOST_UNLABELLED = 2000  # Enough to compare with the labelled nodes.
 REACH = 2**28  # A sample goes beyond two hops only while they take no more multiplications than this.
 
 Filter = Sequence[float]  # The weight of each hop: Σ filter[h] Nʰ.
@@ -43,7 +44,8 @@ class Sample:
         # The rest are positions in `nodes`. The crowd is a fair sample, labelled or not.
         self.crowd = slice(None) if self.is_whole else self.nodes.searchsorted(crowd)
         self.labelled, self.labels = self.nodes.searchsorted(labelled), labels[labelled]
-        self.unlabelled = self.nodes.searchsorted(crowd[labels[crowd] == UNLABELLED])
+        unlabelled = crowd[labels[crowd] == UNLABELLED]
+        self.unlabelled = self.nodes.searchsorted(unlabelled[_drawn(len(unlabelled), MOST_UNLABELLED)])
         self.degree = self.neighbours.degree[self.nodes]
         rows = UnitRows(graph.features) if unit_rows else None
         if self.is_whole:
