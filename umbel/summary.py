@@ -1,8 +1,8 @@
 """Class prototypes and counts: what a site knows, and what the server makes of many such."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from umbel.graph import UNLABELLED, Graph
 from umbel.graph.neighbours import Neighbours
 from umbel.graph.products import transposed_product
 from umbel.graph.propagation import Walk
+from umbel.graph.threads import one_blas_thread
 from umbel.graph.unit_rows import UnitRows
 
 # With labels on so small a share of nodes, among so many cells, it pays to pick out the rows that they reach.
 FEW_LABELS, MANY_CELLS = 0.02, 40_000
 CELLS_AT_ONCE, FEWEST_AT_ONCE = 2**22, 64  # Classes go in blocks, so that memory is not nodes × classes.
+NARROW = 512  # Features.
 MOST_CLASSES_WITH_MEANS = 64
 COMMON = 0.01  # The share of nodes that must have a word for its means over neighbours to be sent.
 
@@ -82,32 +84,43 @@ class Members:
     def counts(self) -> np.ndarray:
         return self.sizes if self.verdicts is None else np.rint(self.sizes).astype(int)
 
-    def shares(self, dtype: type = np.float32) -> Iterator[np.ndarray]:
-        """For a block of classes at a time, (N, block): each node's share in the class's mean."""
-        blocks = class_blocks(self._size, len(self.classes))
-        for block in blocks:
-            inside = (self.labels >= block.start) & (self.labels < block.stop) if blocks[1:] else slice(None)
-            shares: np.ndarray = np.zeros((self._size, block.stop - block.start), dtype)
-            shares[self.nodes[inside], self.labels[inside] - block.start] = (
-                1 / self.sizes[self.labels[inside]]
-            )
-            if self.verdicts is not None:
-                shares += self.verdicts[:, block] / self.sizes[block]
-            yield shares
+    def shares(self, block: slice, dtype: type, total: float, rows: slice) -> np.ndarray:
+        """(rows, block): each of these nodes' share in each of these classes' means, times `total`."""
+        nodes, labels, size = self.nodes, self.labels, min(rows.stop, self._size) - rows.start
+        if size < self._size:
+            inside = slice(*nodes.searchsorted([rows.start, rows.stop]))
+            nodes, labels = nodes[inside] - rows.start, labels[inside]
+        shares: np.ndarray = np.zeros((size, block.stop - block.start), dtype)
+        values = (total / self.sizes)[labels]
+        if shares.shape[1] < len(self.classes):
+            kept = (labels >= block.start) & (labels < block.stop)
+            nodes, labels, values = nodes[kept], labels[kept] - block.start, values[kept]
+        shares[nodes, labels] = values
+        if self.verdicts is not None:
+            shares += self.verdicts[rows, block] * (total / self.sizes[block])
+        return shares
 
 
 def smoothed_prototypes(graph: Graph, alpha: float, hops: int, dtype: type = np.float32) -> Summary:
     """Each class's count, and the mean of its labelled nodes' rows of H = S X̂, found as (Sᵀ Y)ᵀ X̂."""
     members, walk, features = Members(graph), Walk(graph), graph.features
     few = features.size > MANY_CELLS and len(members.nodes) < FEW_LABELS * graph.num_nodes
-    rows, prototypes = None if few else UnitRows(features), []
-    for shares in members.shares(dtype):
-        weights = walk.smooth_transposed(shares, alpha, hops)
-        if rows:
-            prototypes.append(rows.sums(weights))
-        else:
-            reached = weights @ np.ones(weights.shape[1], dtype) > 0
-            prototypes.append(UnitRows(features[reached]).sums(weights[reached]))
+
+    def sums(rows: slice, weights: np.ndarray) -> np.ndarray:
+        if few:
+            (reached,) = (weights @ np.ones(weights.shape[1], dtype)).nonzero()
+            return UnitRows(features[rows.start + reached]).sums(weights[reached])
+        return UnitRows(features if len(weights) == graph.num_nodes else features[rows]).sums(weights)
+
+    prototypes = []
+    for block in class_blocks(graph.num_nodes, len(members.classes)):
+        shares, columns = partial(members.shares, block, dtype), block.stop - block.start
+        if isinstance(features, np.ndarray) and features.shape[1] <= NARROW:
+            with one_blas_thread():
+                prototypes.append(reduce(np.add, walk.transposed_blocks(shares, columns, alpha, hops, sums)))
+        else:  # Each block's sums would be as large as the result.
+            blocks = walk.transposed_blocks(shares, columns, alpha, hops, lambda _, weights: weights)
+            prototypes.append(sums(slice(0, None), np.vstack(blocks) if blocks[1:] else blocks[0]))
     return Summary(
         members.classes, members.counts, np.vstack(prototypes) if prototypes[1:] else prototypes[0]
     )
@@ -121,7 +134,8 @@ def has_means(graph: Graph, classes: int) -> bool:
 def hop_means(graph: Graph) -> np.ndarray:
     """`Summary.means`. Unlike the prototypes, they keep a node's own cells apart from its neighbours'."""
     neighbours, features = Neighbours(graph), graph.features
-    shares = np.hstack(list(Members(graph).shares()))
+    members = Members(graph)
+    shares = members.shares(slice(0, len(members.classes)), np.float32, 1, slice(0, graph.num_nodes))
     if not shares.size:
         return np.zeros((0, 3 * graph.space.width + 1), np.float32)
     near = neighbours.mean_transposed(shares)

@@ -4,15 +4,13 @@ A neighbour counts as its edge's weight over the root of its own degree, so hubs
 with no neighbours is its own mean. Each row of N sums to 1, so N leaves a constant as it is.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 
 from umbel.graph.features import Matrix
 from umbel.graph.graph import Graph
-from umbel.graph.products import add_product, product, transposed_product
-from umbel.graph.threads import in_row_blocks
+from umbel.graph.products import product, transposed_product
+from umbel.graph.recurrence import Step
 
 
 class Neighbours:
@@ -36,30 +34,9 @@ class Neighbours:
         total *= self._say
         return total + self._alone * values if self._any_alone else total
 
-    def polynomial(self, term: Callable[[int, slice], np.ndarray], hops: int, columns: int) -> np.ndarray:
-        """Σ Nʰ term(h), by Horner's rule. `term` makes a block of rows, which is finished while in cache."""
-        shape, said = (len(self.degree), columns), None
-        spare: np.ndarray | None = None
-        for hop in range(hops, -1, -1):
-            result = np.empty(shape, np.float32) if spare is None else spare
-
-            def fill(
-                rows: slice, hop: int = hop, said: np.ndarray | None = said, out: np.ndarray = result
-            ) -> None:
-                block = out[rows]
-                if said is None:
-                    block[:] = term(hop, rows)
-                else:
-                    np.multiply(said[rows], self._alone[rows], out=block)
-                    add_product(self._adjacency, said, block, rows.start)
-                    block *= self._share[rows]
-                    block += term(hop, rows)
-                if hop:
-                    block *= self._say[rows]
-
-            in_row_blocks(fill, shape, (self._adjacency.nnz + shape[0]) * columns)
-            said, spare = result, said
-        return result
+    @property
+    def step(self) -> Step:
+        return Step(self._adjacency, self._share, self._alone, self._say)
 
     def returns(self, nodes: np.ndarray) -> np.ndarray:
         """The diagonal of N² at these nodes, if edges run both ways: the chance that two steps lead back."""

@@ -5,38 +5,51 @@ map, H = S X̂, so H W = S (X̂ W) and Yᵀ H = (Sᵀ Y)ᵀ X̂. Both sides need
 one per feature, and H is never built.
 """
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
 from umbel.graph.graph import Graph
-from umbel.graph.products import add_product, add_transposed_product, product, row_sums
-from umbel.graph.threads import in_row_blocks
+from umbel.graph.products import product, row_sums
+from umbel.graph.recurrence import Step, horner, whole
+
+T = TypeVar("T")
 
 
 class Walk:
     """The random walk P = D⁻¹(A + I) on a graph."""
 
     def __init__(self, graph: Graph) -> None:
-        self._adjacency = adjacency = graph.adjacency
-        self.degree = row_sums(adjacency)  # Weights and repeated edges count.
+        self._adjacency, self._directed = graph.adjacency, graph.as_stored
+        self.degree = row_sums(graph.adjacency)  # Weights and repeated edges count.
         self._share = 1 / (self.degree + 1)
 
     def smooth(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
         """S @ values."""
-        smoothed = values = np.ascontiguousarray(values)
-        weight = alpha * self._share
-        for _ in range(hops):
-            smoothed = self._step(smoothed, weight, 1 - alpha, values)
-        return smoothed
+        step, weights = Step(self._adjacency, self._share, None, None), restarts(alpha, hops)
+        values = np.ascontiguousarray(values)
+        return whole(step, lambda hop, rows: weights[hop] * values[rows], hops, values.shape[1], values.dtype)
 
     def smooth_transposed(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
-        """Sᵀ @ values. S is a polynomial in P, so the same recurrence serves, with Pᵀ = (Aᵀ + I) D⁻¹."""
-        smoothed = values = np.ascontiguousarray(values)
-        weight, kept = alpha * self._share, (1 - alpha) * values
-        for _ in range(hops):
-            sent = smoothed * weight
-            smoothed = sent + kept
-            add_transposed_product(self._adjacency, sent, smoothed)
-        return smoothed
+        """Sᵀ @ values."""
+        values = np.ascontiguousarray(values)
+        blocks = self.transposed_blocks(
+            lambda w, rows: w * values[rows], values.shape[1], alpha, hops, lambda _, b: b
+        )
+        return np.vstack(blocks)
+
+    def transposed_blocks(
+        self,
+        values: Callable[[float, slice], np.ndarray],
+        columns: int,
+        alpha: float,
+        hops: int,
+        use: Callable[[slice, np.ndarray], T],
+    ) -> list[T]:
+        """`use` each block of rows of Sᵀ Y, where `values` makes a multiple of some rows of Y. Pᵀ = (Aᵀ + I) D⁻¹."""
+        step, weights = Step(self._adjacency, None, None, self._share, self._directed), restarts(alpha, hops)
+        return horner(step, lambda hop, rows: values(weights[hop], rows), hops, columns, use)
 
     def neighbour_mean(self, values: np.ndarray) -> np.ndarray:
         """The mean over each node's neighbours, without the node itself; zero where it has none."""
@@ -44,16 +57,7 @@ class Walk:
         total /= np.where(self.degree > 0, self.degree, 1)
         return total
 
-    def _step(self, current: np.ndarray, weight: np.ndarray, restart: float, start: np.ndarray) -> np.ndarray:
-        """weight · (A + I) current + restart · start, a block of rows at a time while they are in cache."""
-        result = np.empty_like(current)
 
-        def fill(rows: slice) -> None:
-            block = result[rows]
-            block[:] = current[rows]
-            add_product(self._adjacency, current, block, rows.start)
-            block *= weight[rows]
-            block += restart * start[rows]
-
-        in_row_blocks(fill, result.shape, (len(self._adjacency.data) + len(result)) * result.shape[1])
-        return result
+def restarts(alpha: float, hops: int) -> list[float]:
+    """S as a weight for each power of P: a walk that goes on with probability α, as in personalised PageRank."""
+    return [(1 - alpha) * alpha**hop for hop in range(hops)] + [alpha**hops]

@@ -1,6 +1,7 @@
 """Spread array work over the cores. NumPy and SciPy release the GIL, so threads are enough."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ CELLS_IN_CACHE = 2**17
 FEWEST_BLOCKS = 4
 
 T = TypeVar("T")
+_this_thread = threading.local()
 
 
 def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read: int) -> list[T]:
@@ -24,14 +26,18 @@ def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read
     The slices do not depend on the number of cores, so neither does any rounding.
     """
     rows, columns = shape
-    if cells_read < WORTH_A_THREAD:
+    if cells_read < WORTH_A_THREAD or getattr(_this_thread, "in_a_block", False):
         return [task(slice(0, rows))]
     step = min(max(CELLS_IN_CACHE // columns, 256), -(-rows // FEWEST_BLOCKS))
     firsts, results = iter(range(0, rows, step)), {}
 
     def drain() -> None:
-        for first in firsts:  # The threads share one iterator, so a hub's slow block holds nobody up.
-            results[first] = task(slice(first, first + step))
+        _this_thread.in_a_block = True
+        try:
+            for first in firsts:  # The threads share one iterator, so a hub's slow block holds nobody up.
+                results[first] = task(slice(first, first + step))
+        finally:
+            _this_thread.in_a_block = False
 
     helpers = [_pool(os.getpid()).submit(drain) for _ in range(THREADS - 1)]
     drain()
@@ -44,8 +50,15 @@ def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """BLAS's threads spin while they wait. They starve ours, and on a busy machine they stall small products."""
-    with _blas().limit(limits=1):
+    if getattr(_this_thread, "limited", False) or getattr(_this_thread, "in_a_block", False):
         yield
+        return
+    _this_thread.limited = True
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _this_thread.limited = False
 
 
 @cache

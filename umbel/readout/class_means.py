@@ -7,7 +7,8 @@ from scipy import sparse
 
 from umbel.graph import Graph
 from umbel.graph.classes import match_classes
-from umbel.readout.sample import Sample, restarts
+from umbel.graph.propagation import restarts
+from umbel.readout.sample import Sample
 from umbel.site_effects import EFFECTS, LEADING, class_effects, effect_terms
 from umbel.summary import Members, Summary, hop_means, smoothed_prototypes
 

@@ -7,7 +7,8 @@ unlabelled nodes. Along each, a Wiener filter keeps the share v / (v + noise) of
 import numpy as np
 from scipy import sparse
 
-from umbel.readout.sample import Sample, restarts
+from umbel.graph.propagation import restarts
+from umbel.readout.sample import Sample
 from umbel.sketching import leading_eigenpairs
 
 RANK = 48

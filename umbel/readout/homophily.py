@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from umbel.readout.sample import DEEPEST, Sample, restarts
+from umbel.graph.propagation import restarts
+from umbel.readout.sample import DEEPEST, Sample
 
 STRONG = 0.33  # Neighbours' scores follow a node's own at least this closely on a homophilous graph.
 INFORMATIVE = 0.35  # A node's scores follow its neighbours' mean at least this closely if smoothing helps.

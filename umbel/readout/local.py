@@ -6,11 +6,12 @@ from scipy import linalg, sparse
 from umbel.graph import UNLABELLED, Matrix
 from umbel.graph.features import as_dense
 from umbel.graph.products import product, transposed_product
+from umbel.graph.propagation import restarts
 from umbel.readout.basis import Basis
 from umbel.readout.class_means import HOPS
 from umbel.readout.discriminant import Discriminant
 from umbel.readout.evidence import Evidence
-from umbel.readout.sample import Sample, filtered, restarts
+from umbel.readout.sample import Sample, filtered
 
 # Each λ is a multiple of a row's mean squared length.
 OWN_RIDGE, NEIGHBOUR_RIDGE, TABLE_RIDGE = 1.0, 0.1, 5.0

@@ -20,7 +20,10 @@ from umbel.sketching import probes
 
 FOLDS = 4
 DEEPEST = 8  # Hops.
-WHOLE_NODES, WHOLE_CELLS = 20_000, 2**19  # A graph is used whole up to so many nodes, and nodes times classes.
+WHOLE_NODES, WHOLE_CELLS = (
+    20_000,
+    2**19,
+)  # A graph is used whole up to so many nodes, and nodes times classes.
 SAMPLE_CELLS = 2**17  # Nodes times classes in a sample: of unlabelled nodes, and as many of labelled ones.
 FEWEST_NODES, MOST_NODES, MOST_LABELS = 256, 4096, 32_768
 MOST_UNLABELLED = 2000  # Enough to compare with the labelled nodes.
@@ -140,11 +143,6 @@ def filtered(hops: Iterator[np.ndarray] | Sequence[np.ndarray], filter: Filter) 
     return sum(terms, start=next(terms))
 
 
-def restarts(alpha: float, hops: int) -> list[float]:
-    """The filter of a walk that goes on with probability α, as in SPEAR and personalised PageRank."""
-    return [(1 - alpha) * alpha**hop for hop in range(hops)] + [alpha**hops]
-
-
 def _drawn(size: int, most: int) -> np.ndarray:
     return np.arange(size) if size <= most else np.sort(np.random.default_rng(0).choice(size, most, False))
 
@@ -162,7 +160,10 @@ def _evenly_by_class(nodes: np.ndarray, labels: np.ndarray, most: int) -> np.nda
 
 def _depth(degree: np.ndarray, graph: Graph) -> int:
     growth, edges, depth = max(graph.adjacency.nnz / graph.num_nodes, 1), float(degree.sum()), 2
-    while depth < DEEPEST and min(edges * growth**depth, graph.adjacency.nnz) * depth <= REACH / graph.space.width:
+    while (
+        depth < DEEPEST
+        and min(edges * growth**depth, graph.adjacency.nnz) * depth <= REACH / graph.space.width
+    ):
         depth += 1
     return depth if isinstance(graph.features, np.ndarray) else 2  # Sparse rows fill up with each hop.
 

@@ -14,6 +14,7 @@ from umbel.graph import UNLABELLED, Graph
 from umbel.graph.classes import match_classes
 from umbel.graph.neighbours import Neighbours
 from umbel.graph.products import rows_times
+from umbel.graph.recurrence import whole
 from umbel.graph.threads import one_blas_thread
 from umbel.graph.unit_rows import UnitRows
 from umbel.readout.evidence import Evidence
@@ -77,7 +78,7 @@ class Scorer:
                     scores += self.degree_scores(neighbours.degree[rows])[:, block]
             return scores
 
-        return neighbours.polynomial(term, len(weights) - 1, block.stop - block.start)
+        return whole(neighbours.step, term, len(weights) - 1, block.stop - block.start)
 
     def times(self, factor: float) -> "Scorer":
         arrays = {
