@@ -39,7 +39,7 @@ def require_importable(spec: str) -> None:
         )
 
 
-def find_plugin(spec: str, base: type[T], built_in: Mapping[str, str], group: str) -> type[T]:
+def find_plugin[T](spec: str, base: type[T], built_in: Mapping[str, str], group: str) -> type[T]:
     """The subclass of `base` that `spec` names. `built_in` and the entry points of `group` give short names."""
     if spec in _local:
         if not issubclass(_local[spec], base):

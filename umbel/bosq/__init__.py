@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["ExplainOptions", "explain"]
 
 
-def explain(data: Any, **options: Any) -> "Explained":
+def explain(data: Any, **options: Any) -> Explained:
     """Predict every node's class or number, asking an LLM about `budget` nodes at most.
 
     `data` is anything that `umbel.load` reads, or a relational task. See `ExplainOptions` for the rest.

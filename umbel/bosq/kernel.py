@@ -39,7 +39,7 @@ class KernelLearner:
             if won - lost > 2 * np.sqrt(won + lost):  # McNemar's test
                 self.depth, best = depth, hits
 
-    def fit(self, evidence: Evidence) -> "KernelFit":
+    def fit(self, evidence: Evidence) -> KernelFit:
         if self._shifted is None or self._shifted[0] is not evidence.shift:
             self._shifted = evidence.shift, self._smoothed(evidence.shift, self.depth)
         return KernelFit(self.task, self._shifted[1], evidence, self.seed)

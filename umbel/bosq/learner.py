@@ -17,7 +17,7 @@ class Evidence:
     weights: np.ndarray  # (n,) 1 for a label, less for a guess
     shift: Shift = NO_SHIFT
 
-    def plus(self, nodes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> "Evidence":
+    def plus(self, nodes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Evidence:
         """With these examples last. They replace any that the same nodes had."""
         kept = ~np.isin(self.nodes, nodes)
         pairs = (self.nodes, nodes), (self.targets, targets), (self.weights, weights)

@@ -30,7 +30,7 @@ class Shift:
         rows[here] += self.deltas[there]
         return rows
 
-    def only(self, nodes: np.ndarray) -> "Shift":
+    def only(self, nodes: np.ndarray) -> Shift:
         kept = np.isin(self.nodes, nodes)
         return Shift(self.nodes[kept], self.deltas[kept])
 
@@ -45,7 +45,7 @@ class Network:
     links: Mapping[Relation, sparse.csr_array]
 
     @classmethod
-    def encode(cls, task: Task, encoder: Encoder | None) -> "Network":
+    def encode(cls, task: Task, encoder: Encoder | None) -> Network:
         features = dict(task.columns)
         for kind, texts in task.texts.items():
             assert encoder is not None

@@ -57,7 +57,7 @@ class Number:
     width = 1
 
     @classmethod
-    def of(cls, training_targets: np.ndarray) -> "Number":
+    def of(cls, training_targets: np.ndarray) -> Number:
         median = float(np.median(training_targets))
         spread = float(np.abs(training_targets - median).mean()) or 1.0
         return cls(median, spread, 0 if training_targets.min() >= 0 else -np.inf)

@@ -20,7 +20,7 @@ class Selector(ABC):
     """Ranks nodes. The best candidates are then asked about, until the budget is spent."""
 
     @abstractmethod
-    def scores(self, search: "Search") -> np.ndarray:
+    def scores(self, search: Search) -> np.ndarray:
         """A score for each of the task's nodes; higher is better. It may call `search.ask` on the way."""
 
 

@@ -40,5 +40,5 @@ class Task:
     def labelled(self, split: Split) -> np.ndarray:
         return np.flatnonzero((self.split == split) & ~np.isnan(self.targets))
 
-    def without_test_labels(self) -> "Task":
+    def without_test_labels(self) -> Task:
         return replace(self, targets=np.where(self.split == Split.TEST, np.nan, self.targets))

@@ -43,7 +43,7 @@ class GnnLearner:
         }
         self.validation = _validation_nodes(task, np.random.default_rng(options.seed))
 
-    def fit(self, evidence: Evidence) -> "GnnFit":
+    def fit(self, evidence: Evidence) -> GnnFit:
         """Train from scratch. Earlier weights are kept only if clearly better on the validation labels."""
         with self._seeded():
             architecture = PlainGnn if self.network.is_plain else HeteroGnn
@@ -52,7 +52,7 @@ class GnnLearner:
             fit.train(self.options.steps, keep_best=True)
         return fit
 
-    def refit(self, earlier: "GnnFit", evidence: Evidence, steps: int) -> "GnnFit":
+    def refit(self, earlier: GnnFit, evidence: Evidence, steps: int) -> GnnFit:
         """Carry on from an earlier fit's weights."""
         with self._seeded(steps + earlier.steps_taken):
             fit = GnnFit(self, deepcopy(earlier.model), evidence, earlier.steps_taken)

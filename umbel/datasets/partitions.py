@@ -62,7 +62,7 @@ def louvain(graph: Graph, sites: int, beta: float, rng: np.random.Generator) -> 
 
 
 def _communities(adjacency: sparse.csr_array, seed: int) -> np.ndarray:
-    """By scikit-network or, where that has no wheel, by NetworkX, which is slower and finds other ones."""
+    """By scikit-network, which has no wheel to install by default, or else by Leiden, a refinement of Louvain."""
     if find_spec("sknetwork"):
         from sknetwork.clustering import Louvain
 
@@ -74,14 +74,18 @@ def _communities(adjacency: sparse.csr_array, seed: int) -> np.ndarray:
             return_aggregate=False,
         )
         return search.fit_predict(sparse.csr_matrix(adjacency))
-    import networkx
+    from graspologic_native import leiden_csr
 
-    log.info("scikit-network is not installed, so NetworkX finds the communities.")
-    communities = np.empty(adjacency.shape[0], int)
-    found = networkx.community.louvain_communities(networkx.from_scipy_sparse_array(adjacency), seed=seed)
-    for number, members in enumerate(found):
-        communities[list(members)] = number
-    return communities
+    log.info("scikit-network is not installed, so the Leiden method finds the communities.")
+    parts = (
+        adjacency.indptr.astype(np.int64),
+        adjacency.indices.astype(np.int32),
+        adjacency.data.astype(float),
+    )
+    _, found = leiden_csr(*parts, adjacency.shape[0], seed=seed)
+    return np.unique([found.get(node, -1 - node) for node in range(adjacency.shape[0])], return_inverse=True)[
+        1
+    ]
 
 
 def _cut_large(communities: np.ndarray, adjacency: sparse.csr_array, sites: int) -> np.ndarray:

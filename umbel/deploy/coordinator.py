@@ -61,7 +61,7 @@ class Coordinator:
     options: DeploymentOptions
 
     @classmethod
-    def find(cls, folder: str | PathLike[str] | None) -> "Coordinator":
+    def find(cls, folder: str | PathLike[str] | None) -> Coordinator:
         """The coordinator in this folder or under it, or by default under the working directory."""
         start = Path(folder or ".").expanduser().resolve()
         for place in (start, start / "coordinator", start / "deployment" / "coordinator"):

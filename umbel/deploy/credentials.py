@@ -37,7 +37,7 @@ class Member:
     mask_key: str
 
     @classmethod
-    def read(cls, path: Path) -> "Member":
+    def read(cls, path: Path) -> Member:
         text = path.read_text("utf-8-sig", "replace")
         if "private" in text.lower().partition("\n")[0][:40]:
             raise SettingsError(f"{path} is a private key, which must stay at its site. Give the .pub file.")

@@ -88,7 +88,7 @@ def serve(
             notice, tree = waiting
             try:
                 reply_to(tree, notice.metadata.run_id)
-            except (RunNotRunningException, ObjectPullError, ObjectPushError, httpx.HTTPStatusError):
+            except RunNotRunningException, ObjectPullError, ObjectPushError, httpx.HTTPStatusError:
                 log.warning("Run %d no longer takes this site's answer.", notice.metadata.run_id)
     raise RunError(f"This site has left {address}, for the reason above.")  # Flower logs it, and swallows it.
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any
 
 from umbel.deploy.control import Control, NotRunningError
 from umbel.deploy.coordinator import ROSTER_FILE, Coordinator, DeploymentOptions
@@ -16,7 +16,7 @@ from umbel.files import check_writable
 
 log = logging.getLogger(__name__)
 
-File: TypeAlias = str | PathLike[str]
+type File = str | PathLike[str]
 REVOKED = "unregistered"  # Flower's word.
 
 

@@ -73,7 +73,7 @@ def _read_key(path: Path) -> EllipticCurvePrivateKey:
     try:
         if isinstance(key := load_ssh_private_key(path.read_bytes(), None), EllipticCurvePrivateKey):
             return key
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         pass
     raise SettingsError(f"{path.resolve()} is not a key from `umbel deploy key`.")
 

@@ -39,13 +39,13 @@ def unpack(data: bytes) -> tuple[str, dict[str, np.ndarray]]:
     _check_size(len(data))
     try:
         version, checksum, header = _metadata(data)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise UploadError("it is not one of umbel's files, or only the start of one") from None
     if version not in READABLE:
         raise UploadError(f"its format version is {version[:9]!r}, and this umbel reads {VERSION}; upgrade")
     try:
         arrays = safetensors.numpy.load(data)
-    except (SafetensorError, KeyError, ValueError):
+    except SafetensorError, KeyError, ValueError:
         raise UploadError("it is truncated or damaged; copy it again") from None
     if checksum_of(header, arrays) != checksum:
         raise UploadError("its checksum is wrong, so it was damaged on the way; copy it again")
@@ -99,7 +99,7 @@ def _widened(stored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
             _check_size(int(width) * len(stored[name]) * stored[name].itemsize)
             values, stored[name] = stored[name], np.zeros((len(stored[name]), width), stored[name].dtype)
             stored[name][:, columns] = values
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise UploadError("its arrays do not follow the format") from None
     return stored
 

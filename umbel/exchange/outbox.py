@@ -44,7 +44,7 @@ class Sent:
     marks: np.ndarray  # (3, some labels) hashes of a labelled node's id, its row and its class.
 
     @classmethod
-    def of(cls, summary: Summary, graph: Graph, disclosed: dict[str, Any], *, with_marks: bool) -> "Sent":
+    def of(cls, summary: Summary, graph: Graph, disclosed: dict[str, Any], *, with_marks: bool) -> Sent:
         nodes = np.flatnonzero(graph.labels != UNLABELLED)[: None if with_marks else 0]
         nodes = nodes[:: 1 + len(nodes) // MOST_MARKS]
         marks = np.stack(
@@ -62,7 +62,7 @@ class Sent:
         return codec.pack(json.dumps(asdict(self.facts)), arrays | means, thin=True)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Sent":
+    def from_bytes(cls, data: bytes) -> Sent:
         header, arrays = codec.unpack(data)
         facts = _FACTS.validate_json(header)
         summary = Summary(facts.classes, arrays["counts"], arrays["prototypes"], means=arrays.get("means"))
@@ -80,7 +80,7 @@ class Outbox:
     _held: dict[str, Sent] = field(default_factory=dict)
 
     @classmethod
-    def at_home(cls) -> "Outbox":
+    def at_home(cls) -> Outbox:
         return cls(home() / "sent")
 
     def keep(self, fingerprint: str, sent: Sent) -> None:

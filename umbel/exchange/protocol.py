@@ -31,7 +31,7 @@ class Recipe:
     round: str = ""
 
     @classmethod
-    def of(cls, rule: Rule) -> "Recipe":
+    def of(cls, rule: Rule) -> Recipe:
         method = rule.method
         return cls(
             summary=rule.summary_format,
@@ -55,7 +55,7 @@ class Recipe:
             formats["terms_format"] = terms
         return given | {"strategy": strategy_for(**formats), "masked": bool(terms)}
 
-    def difference(self, other: "Recipe") -> str:
+    def difference(self, other: Recipe) -> str:
         """How `other` differs from this recipe, in words; empty if it does not."""
         mine, theirs = asdict(self), asdict(other)
         found = [
@@ -89,7 +89,7 @@ class UploadProtocol:
         roster = len(self.roster) + (self.masking_version == 1)
         return noise_share(self.recipe.epsilon, self.recipe.delta, roster) * sites**0.5
 
-    def difference(self, other: "UploadProtocol", *, features: bool = True) -> str:
+    def difference(self, other: UploadProtocol, *, features: bool = True) -> str:
         found = [self.recipe.difference(other.recipe), self.space.difference(other.space) if features else ""]
         if other.as_stored != self.as_stored:
             found.append(f"its edges are {'as stored' if other.as_stored else 'undirected'}")

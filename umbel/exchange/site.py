@@ -47,13 +47,13 @@ class Site:
     name: str
     graph: Graph
     policy: Policy
-    keys: "Keys | None" = None
+    keys: Keys | None = None
     ledger: Path | None = None  # Only a simulated site, whose keys and data are throwaways, has none.
     tamper: Callable[[Summary], Summary] | None = None  # How a simulated site lies.
     outbox: Outbox = field(default_factory=Outbox)
 
     @classmethod
-    def real(cls, name: str, graph: Graph, policy: Policy) -> "Site":
+    def real(cls, name: str, graph: Graph, policy: Policy) -> Site:
         """A site with its keys and ledger on disk. If it has keys, the roster gives its name."""
         ledger = Path(policy.ledger) if policy.ledger else home() / "ledger.sqlite"
         if not policy.key and not policy.roster:
@@ -114,7 +114,7 @@ class Site:
                 ledger.use_mask(upload.protocol.binding, hashlib.sha256(content).digest())
         try:
             yield upload
-        except (OSError, UploadError):
+        except OSError, UploadError:
             with open_ledger(self.ledger, self.name) as again:
                 again.strike(ledger.added)
             raise
@@ -226,7 +226,7 @@ class Site:
 
         return mask(totals, self.keys, protocol.binding)
 
-    def _census_parts(self, rule: Rule) -> tuple[Census, "Keys", bytes]:
+    def _census_parts(self, rule: Rule) -> tuple[Census, Keys, bytes]:
         self._allow_rule(rule)
         if not (self.keys and rule.method.takes_census):
             raise PolicyError("Counts are added up only under masks, and never in a run with noise.")

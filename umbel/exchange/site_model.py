@@ -136,7 +136,7 @@ class SiteModel:
                 if header.trees
                 else None,
             )
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise UploadError("it is not a site model, which `umbel adapt` makes") from None
         return cls(
             scorer,

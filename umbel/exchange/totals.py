@@ -27,7 +27,7 @@ class Totals:
     @classmethod
     def of(
         cls, classes: tuple[str, ...], table: np.ndarray, extras: Mapping[str, np.ndarray], sites: int = 1
-    ) -> "Totals":
+    ) -> Totals:
         """Convert real terms, leaving room for `sites` such to be added."""
 
         def fixed(values: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ class Totals:
 
         return cls(classes, fixed(table), {name: fixed(values) for name, values in extras.items()})
 
-    def over(self, classes: Sequence[str]) -> "Totals":
+    def over(self, classes: Sequence[str]) -> Totals:
         """The same terms, with a row for each of `classes`, which must include these."""
         position = {class_key(name): row for row, name in enumerate(classes)}
         table = np.zeros((len(classes), self.table.shape[1]), np.int64)

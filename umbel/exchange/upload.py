@@ -136,7 +136,7 @@ def decode(data: bytes) -> Upload | Model:
     header, arrays = codec.unpack(data)
     try:
         return _build(_header_parser().validate_json(header), arrays)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         if header.startswith('{"kind": "site model"'):
             raise UploadError(
                 "it is a site model, which stays at its site and is only for `predict`"

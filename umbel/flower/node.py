@@ -20,7 +20,7 @@ class NodeConfig(RunPolicy, DataOptions):
     out: str = Field(description="The folder in which the site keeps its predictions and the model.")
 
     @classmethod
-    def of(cls, config: Mapping[str, Any]) -> "NodeConfig":
+    def of(cls, config: Mapping[str, Any]) -> NodeConfig:
         """Relative paths start from the folder in which the site started its SuperNode."""
         return cls.parse(given_in(config))
 

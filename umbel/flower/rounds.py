@@ -103,6 +103,6 @@ def _layout(content: RecordDict) -> frozenset[object]:
     try:
         arrays, count = from_record(content.array_records["arrays"]), content["metrics"]["num-examples"]
         sound = isinstance(count, int) and count >= 0 and all(np.isfinite(a).all() for a in arrays.values())
-    except (KeyError, TypeError, ValueError, EOFError):
+    except KeyError, TypeError, ValueError, EOFError:
         return frozenset()
     return frozenset((name, a.shape, a.dtype) for name, a in arrays.items() if sound)

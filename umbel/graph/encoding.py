@@ -32,9 +32,7 @@ class Words:
     spellings: np.ndarray  # (V,) str objects
 
     @classmethod
-    def of(
-        cls, space: FeatureSpace, columns: Mapping[str, tuple[sparse.csr_array, Sequence[str]]]
-    ) -> "Words":
+    def of(cls, space: FeatureSpace, columns: Mapping[str, tuple[sparse.csr_array, Sequence[str]]]) -> Words:
         """From each text column's counts and vocabulary."""
         starts, digests, spellings = [], [], list[str]()
         for name, (_, vocabulary) in columns.items():
@@ -49,7 +47,7 @@ class Words:
             np.array(spellings, object),
         )
 
-    def at(self, nodes: np.ndarray) -> "Words":
+    def at(self, nodes: np.ndarray) -> Words:
         return replace(self, counts=self.counts[nodes])
 
     def hashed(self, block: slice, kept: np.ndarray | bool = True) -> sparse.csr_array:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+type Matrix = np.ndarray | sparse.csr_array
 
 ENCODING = 2  # Of tables. Models made with version 1 are still read with it.
 NUMBERS, VECTOR, DATES, TEXT, STRUCTURE = "numbers", "vector", "dates", "text", "structure"
@@ -40,7 +39,7 @@ class FeatureSpace:
     encoding: int = 1
 
     @classmethod
-    def of_table(cls, columns: tuple[tuple[str, str], ...]) -> "FeatureSpace":
+    def of_table(cls, columns: tuple[tuple[str, str], ...]) -> FeatureSpace:
         return cls(sum(SLOTS[kind] for _, kind in columns), columns, encoding=ENCODING)
 
     @cached_property
@@ -66,7 +65,7 @@ class FeatureSpace:
     def texts(self) -> dict[str, slice]:
         return {name: self.blocks[name] for name, kind in self.columns if kind == TEXT and self.blocks}
 
-    def shared_with(self, other: "FeatureSpace") -> "FeatureSpace":
+    def shared_with(self, other: FeatureSpace) -> FeatureSpace:
         """The columns that both tables have. A vector's slots are the first of a number's."""
         theirs = dict(other.columns)
         kinds = ((name, kind, theirs.get(name)) for name, kind in self.columns)
@@ -77,16 +76,16 @@ class FeatureSpace:
         )
         return replace(FeatureSpace.of_table(tuple(shared)), encoder=self.encoder)
 
-    def slots_of(self, part: "FeatureSpace") -> np.ndarray:
+    def slots_of(self, part: FeatureSpace) -> np.ndarray:
         """Where each slot of `part`, which must be shared with this space, is found in it."""
         return np.concatenate(
             [self.blocks[name].start + np.arange(SLOTS[kind]) for name, kind in part.columns]
         )
 
-    def holds(self, part: "FeatureSpace") -> bool:
+    def holds(self, part: FeatureSpace) -> bool:
         return self == part or (bool(self.blocks and part.blocks) and self.shared_with(part) == part)
 
-    def difference(self, other: "FeatureSpace") -> str:
+    def difference(self, other: FeatureSpace) -> str:
         """How `other` differs from this space, in words; empty if it does not."""
         if self.columns and other.columns and self.encoding != other.encoding:
             return (

@@ -52,11 +52,11 @@ class Graph:
         """The positions of the nodes of one split that have a label."""
         return np.flatnonzero((self.split == split) & (self.labels != UNLABELLED))
 
-    def for_training(self) -> "Graph":
+    def for_training(self) -> Graph:
         """The graph as a method may see it, with its validation and test labels erased."""
         return replace(self, labels=np.where(self.split >= Split.VALIDATION, UNLABELLED, self.labels))
 
-    def subgraph(self, nodes: np.ndarray) -> "Graph":
+    def subgraph(self, nodes: np.ndarray) -> Graph:
         """The nodes at these positions, with the edges among them."""
         return replace(
             self,
@@ -71,7 +71,7 @@ class Graph:
             words=self.words and self.words.at(nodes),
         )
 
-    def within(self, space: FeatureSpace) -> "Graph":
+    def within(self, space: FeatureSpace) -> Graph:
         """The graph with only the columns of `space`, which its own must hold."""
         if space == self.space:
             return self

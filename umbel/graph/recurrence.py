@@ -27,7 +27,9 @@ class Step(NamedTuple):
     transposed: bool = False  # Whether Aᵀ stands in for A.
 
 
-def horner(step: Step, term: Term, hops: int, columns: int, use: Callable[[slice, np.ndarray], T]) -> list[T]:
+def horner[T](
+    step: Step, term: Term, hops: int, columns: int, use: Callable[[slice, np.ndarray], T]
+) -> list[T]:
     """`use` takes each block of the result, so that a caller who only sums it need not hold it."""
     shape = (step.adjacency.shape[0], columns)
     work = (

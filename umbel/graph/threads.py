@@ -20,7 +20,7 @@ T = TypeVar("T")
 _this_thread = threading.local()
 
 
-def in_row_blocks(task: Callable[[slice], T], shape: tuple[int, ...], cells_read: int) -> list[T]:
+def in_row_blocks[T](task: Callable[[slice], T], shape: tuple[int, ...], cells_read: int) -> list[T]:
     """`task`'s results on slices of the rows of a matrix, small enough to stay in cache, and run side by side.
 
     The slices do not depend on the number of cores, so neither does any rounding.

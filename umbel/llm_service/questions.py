@@ -92,7 +92,7 @@ class Question(ABC):
         """Check a reply here, since a server may ignore the schema. A code fence around it is allowed."""
         try:
             content = json.loads(reply[reply.index("{") : reply.rindex("}") + 1])
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise Unanswered("the reply was not JSON") from None
         explanation, verdict = content.get("explanation"), self.checked(content.get(self.field))
         if not isinstance(explanation, str) or not explanation.strip():

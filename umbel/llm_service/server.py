@@ -82,7 +82,7 @@ class Server(Chat):
                 return Outcome(answer, "", prompt_tokens, completion_tokens)
             except Unanswered as failure:
                 reason = str(failure)
-            except (LookupError, TypeError, AttributeError):
+            except LookupError, TypeError, AttributeError:
                 reason = "the reply was no chat completion"
         return Outcome(None, reason, prompt_tokens, completion_tokens)
 

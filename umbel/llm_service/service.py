@@ -30,7 +30,7 @@ class Usage:
     completion_tokens: int = 0
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome]) -> "Usage":
+    def of(cls, outcomes: Sequence[Outcome]) -> Usage:
         return cls(
             len(outcomes),
             sum(outcome.reused for outcome in outcomes),

@@ -30,7 +30,7 @@ class Basis:
     prior_variance: np.ndarray  # (D,) as the model's means suggest
     filled: np.ndarray  # (D,) the share of the site's nodes at which each is not zero
 
-    def narrowed(self, most_sparse: int, most: int) -> "Basis":
+    def narrowed(self, most_sparse: int, most: int) -> Basis:
         """Only the commonest features."""
         order = np.argsort(-self.filled, kind="stable")
         kept = np.sort(order[: min(np.count_nonzero(self.filled > 0.1) + most_sparse, most)])

@@ -23,7 +23,7 @@ class ClassMeans:
     means: np.ndarray  # (G, C, D) float32
 
     @classmethod
-    def of(cls, counts: np.ndarray, sums: np.ndarray) -> "ClassMeans":
+    def of(cls, counts: np.ndarray, sums: np.ndarray) -> ClassMeans:
         """A class with no labels gets the mean of the others."""
         counts = np.where(counts > 1e-3, counts, 0)
         means = sums * (1 / np.maximum(counts, 1e-3)).astype(np.float32)[..., None]
@@ -42,10 +42,10 @@ class ClassMeans:
         return self.shares[:, None] @ self.means
 
     @property
-    def whole(self) -> "ClassMeans":
+    def whole(self) -> ClassMeans:
         return ClassMeans(self.counts[:1], self.means[:1])
 
-    def through(self, basis: sparse.csr_array) -> "ClassMeans":
+    def through(self, basis: sparse.csr_array) -> ClassMeans:
         """The means of the features X @ basis, which are the first columns."""
         rows = self.means[..., : basis.shape[0]].reshape(-1, basis.shape[0])
         return replace(self, means=(rows @ basis).reshape(*self.counts.shape, -1))
@@ -66,7 +66,7 @@ class ClassSums:
         classes: tuple[str, ...],
         smoothing: tuple[float, int] | None,
         own: Summary | None = None,
-    ) -> "ClassSums":
+    ) -> ClassSums:
         """Of prototypes with this `smoothing`, or without one of hop means. `own` spares summarizing a large graph."""
         members = Members(graph)
         rows = match_classes(members.classes, classes)

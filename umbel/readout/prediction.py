@@ -30,7 +30,7 @@ class Prediction:
     )  # Columns after the first three.
 
     @classmethod
-    def of(cls, ids: np.ndarray, scores: Scores) -> "Prediction":
+    def of(cls, ids: np.ndarray, scores: Scores) -> Prediction:
         sharpness = np.float32(scores.sharpness())
         return cls.of_logits(
             ids,
@@ -42,7 +42,7 @@ class Prediction:
     @classmethod
     def of_logits(
         cls, ids: np.ndarray, classes: tuple[str, ...], logits: Blocks, winners: np.ndarray | None = None
-    ) -> "Prediction":
+    ) -> Prediction:
         """With many classes no more than a block is held, and `probabilities` works them out again."""
         best, highest, total = (
             np.zeros(len(ids), np.intp),
@@ -92,7 +92,7 @@ class Prediction:
         names = np.array(self.classes, object)[self.winners]
         return {"id": self.ids, "prediction": names, "confidence": self.confidence, **self.further}
 
-    def with_columns(self, columns: Mapping[str, np.ndarray]) -> "Prediction":
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> Prediction:
         return replace(self, further={**self.further, **columns})
 
     def position_of(self, name: str) -> int:
@@ -107,7 +107,7 @@ class Prediction:
         rest = np.logaddexp.reduce(np.delete(logits, position, axis=1), axis=1)
         return np.argsort(rest - logits[:, position], kind="stable")
 
-    def at(self, rows: np.ndarray) -> "Prediction":
+    def at(self, rows: np.ndarray) -> Prediction:
         return replace(
             self,
             ids=self.ids[rows],

@@ -40,14 +40,14 @@ class Linear:
     terms: list[tuple[Filter, np.ndarray]]
     bias: np.ndarray
 
-    def __add__(self, other: "Linear") -> "Linear":
+    def __add__(self, other: Linear) -> Linear:
         return Linear(self.scores + other.scores, self.terms + other.terms, self.bias + other.bias)
 
-    def times(self, factor: float) -> "Linear":
+    def times(self, factor: float) -> Linear:
         factor = np.float32(factor).item()
         return Linear(factor * self.scores, [(f, factor * w) for f, w in self.terms], factor * self.bias)
 
-    def plus(self, bias: np.ndarray) -> "Linear":
+    def plus(self, bias: np.ndarray) -> Linear:
         return replace(self, scores=self.scores + bias.astype(np.float32), bias=self.bias + bias[0])
 
 

@@ -80,7 +80,7 @@ class Scorer:
 
         return whole(neighbours.step, term, len(weights) - 1, block.stop - block.start)
 
-    def times(self, factor: float) -> "Scorer":
+    def times(self, factor: float) -> Scorer:
         arrays = {
             name: np.float32(factor) * getattr(self, name)
             for name in ("weights", "votes", "by_degree", "bias")
@@ -89,7 +89,7 @@ class Scorer:
             self, **arrays, trees=self.trees and replace(self.trees, weight=factor * self.trees.weight)
         )
 
-    def adding(self, evidence: Sequence[Evidence], weights: Sequence[float] | np.ndarray) -> "Scorer":
+    def adding(self, evidence: Sequence[Evidence], weights: Sequence[float] | np.ndarray) -> Scorer:
         """This scorer with so much of each kind of evidence added."""
         terms = dict(zip(map(_trimmed, self.filters.T), self.weights, strict=True))
         votes, scorer = [self.votes], self

@@ -77,7 +77,7 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [list(map(_text, row)) for row in (header, *rows)]
     first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
     lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
-    padded = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in lines)
+    padded = ([name.ljust(first), *map(str.rjust, cells, widths, strict=False)] for name, *cells in lines)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
 
 

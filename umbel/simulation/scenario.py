@@ -41,7 +41,7 @@ class Scenario:
     _subgraphs: dict[str, Graph] = field(default_factory=dict)
 
     @classmethod
-    def draw(cls, graph: Graph, settings: Settings) -> "Scenario":
+    def draw(cls, graph: Graph, settings: Settings) -> Scenario:
         """Split and partition the graph. The scenario's settings say what was then used."""
         kind = settings.partition or ("louvain" if graph.sites is None else "column")
         parts = partition(graph, kind, settings.sites, settings.beta, settings.seed)
@@ -102,7 +102,7 @@ class Scenario:
                 found[name].append(count)
         return {name: {"labels": sum(found[name]), "sites": len(found[name])} for name in sorted(found)}
 
-    def under(self, **changes: object) -> "Scenario":
+    def under(self, **changes: object) -> Scenario:
         """The same sites and split, with other settings."""
         return replace(self, settings=Settings.parse(self.settings.model_dump() | changes))
 
@@ -121,7 +121,7 @@ class Scenario:
         return graph
 
     @cached_property
-    def _keys(self) -> Mapping[str, "Keys"]:
+    def _keys(self) -> Mapping[str, Keys]:
         if not self.settings.masked:
             return {}
         from umbel.exchange.privacy.keys import throwaway_keys

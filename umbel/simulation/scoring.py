@@ -24,13 +24,13 @@ class Labelling:
     confidence: np.ndarray
 
     @classmethod
-    def whole(cls, graph: Graph, prediction: Prediction) -> "Labelling":
+    def whole(cls, graph: Graph, prediction: Prediction) -> Labelling:
         return cls(
             match_classes(prediction.classes, graph.classes)[prediction.winners], prediction.confidence
         )
 
     @classmethod
-    def gather(cls, scenario: Scenario, predictions: Mapping[str, Prediction]) -> "Labelling":
+    def gather(cls, scenario: Scenario, predictions: Mapping[str, Prediction]) -> Labelling:
         graph = scenario.graph
         gathered = cls(np.full(graph.num_nodes, NO_PREDICTION), np.zeros(graph.num_nodes, np.float32))
         for site, prediction in predictions.items():

@@ -35,7 +35,7 @@ class Encoded(NamedTuple):
     words: Words | None = None
     date_order: str | None = None
 
-    def at(self, rows: np.ndarray) -> "Encoded":
+    def at(self, rows: np.ndarray) -> Encoded:
         return self._replace(features=self.features[rows], words=self.words and self.words.at(rows))
 
 

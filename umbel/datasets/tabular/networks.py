@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -21,8 +21,8 @@ from umbel.datasets.tabular.text import GZIP_FAULTS, has_long_stretch, is_gzip, 
 from umbel.errors import DataError
 from umbel.files import parse_json
 
-Node: TypeAlias = tuple[Any, Mapping[Any, Any]]
-Edge: TypeAlias = tuple[Any, Any, Mapping[Any, Any]]
+type Node = tuple[Any, Mapping[Any, Any]]
+type Edge = tuple[Any, Any, Mapping[Any, Any]]
 
 NETWORKS = {
     ".graphml": "GraphML",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from umbel.datasets.tabular.headers import column_name
 from umbel.errors import DataError
 
-Record: TypeAlias = tuple[Any, Sequence[str]]  # Where a row is in its source, such as a line, and its cells.
+type Record = tuple[Any, Sequence[str]]  # Where a row is in its source, such as a line, and its cells.
 
 MOST_COLUMNS = 20_000
 CELLS_AT_ONCE = 500_000
@@ -130,7 +130,7 @@ class Table:
         """Run a query that reads this table, and return its columns."""
         try:
             return [np.asarray(column) for column in self.db.connection.execute(query).fetchnumpy().values()]
-        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException):
+        except duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException:
             if self.size is not None or self.records is None:
                 raise
         # DuckDB reads regular files only. Row by row, the rest is either read or faulted precisely.
@@ -168,7 +168,7 @@ class Table:
             [[size]] = self.execute(f"CREATE TEMP TABLE {self.name}_stored AS FROM {self.name}")
             self.name, self.size = f"{self.name}_stored", int(size)
 
-    def create(self, query: str) -> "Table":
+    def create(self, query: str) -> Table:
         """Take the rows of a query, with their types."""
         connection, columns = self.db.connection, ", ".join(self.identifiers)
         [(self.size,)] = connection.execute(
@@ -178,7 +178,7 @@ class Table:
         self.types = {cell: str(kind) for cell, kind, *_ in described}
         return self
 
-    def derive(self, cells: Sequence[tuple[str, str]]) -> "Table":
+    def derive(self, cells: Sequence[tuple[str, str]]) -> Table:
         """A table of the same rows, from a heading and an expression for each column."""
         table = Table(self.db, self.origin, [heading for heading, _ in cells], has_header=self.has_header)
         table.separator, table.unit, table.records = self.separator, self.unit, self.records
@@ -187,7 +187,7 @@ class Table:
         named = (f"{cell} AS v{position}" for position, (_, cell) in enumerate(cells))
         return table.create(f"SELECT {', '.join(named)} FROM {self.name}")
 
-    def fill(self, records: Callable[[], Iterable[Record]]) -> "Table":
+    def fill(self, records: Callable[[], Iterable[Record]]) -> Table:
         """Take rows of text from Python."""
         self.records, self.size, rows = records, 0, map(self._whole, records())
         self.execute(f"CREATE TEMP TABLE {self.name} ({', '.join(f'{c} VARCHAR' for c in self.identifiers)})")

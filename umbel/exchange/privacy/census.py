@@ -35,7 +35,7 @@ class Census:
     table: np.ndarray
 
     @classmethod
-    def of(cls, counts: np.ndarray, fewest: int, terms: np.ndarray) -> "Census":
+    def of(cls, counts: np.ndarray, fewest: int, terms: np.ndarray) -> Census:
         columns = np.minimum(counts, fewest), np.minimum(counts, 1), counts >= fewest, terms
         return cls(fewest, np.column_stack(columns).astype(float))
 
@@ -56,7 +56,7 @@ class Census:
         return self.table[:, 3:] * self.pooled[:, None]
 
 
-def seal(entry: Census, keys: "Keys", binding: bytes) -> dict[str, bytes]:
+def seal(entry: Census, keys: Keys, binding: bytes) -> dict[str, bytes]:
     """A site's entry, masked, and sealed for each site on the roster. It keeps its own copy that way too."""
     from umbel.exchange.privacy.masking import mask
 
@@ -68,7 +68,7 @@ def seal(entry: Census, keys: "Keys", binding: bytes) -> dict[str, bytes]:
     return sealed
 
 
-def add_up(received: Sealed, entry: Census, keys: "Keys", binding: bytes) -> Census:
+def add_up(received: Sealed, entry: Census, keys: Keys, binding: bytes) -> Census:
     """The sum over the whole roster, if every message is its sender's and `entry` is what this site sent."""
     from cryptography.exceptions import InvalidTag
 
@@ -77,7 +77,7 @@ def add_up(received: Sealed, entry: Census, keys: "Keys", binding: bytes) -> Cen
         sealed, about = received.get(peer, b""), _about(peer, keys.site, entry)
         try:
             message = _cipher(keys, peer, binding).decrypt(sealed[:NONCE], sealed[NONCE:], about)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             cause = "its labels changed during the run" if peer == keys.site else "their rosters differ"
             raise PolicyError(
                 f"The counts of {peer!r} were lost or altered on the way to this site, or {cause}."
@@ -93,7 +93,7 @@ def _about(sender: str, receiver: str, entry: Census) -> bytes:
     return ascii((sender, receiver, entry.table.shape, own)).encode()
 
 
-def _cipher(keys: "Keys", peer: str, binding: bytes) -> "AESGCM":
+def _cipher(keys: Keys, peer: str, binding: bytes) -> AESGCM:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
     return AESGCM(keys.derive(peer, binding, b"umbel census seal 1"))

@@ -37,7 +37,7 @@ class Keys:
             raise PolicyError("This site's key is not on the roster.")
 
     @classmethod
-    def read(cls, key: Path, roster: Path) -> "Keys":
+    def read(cls, key: Path, roster: Path) -> Keys:
         members: dict[str, str] = {}
         for file in sorted(roster.glob("*.pub")) if roster.is_dir() else [roster]:
             for public, name in _read_lines(file, PUBLIC):

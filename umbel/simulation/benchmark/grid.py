@@ -80,7 +80,7 @@ class BenchmarkGrid(Options):
     quoted: dict[Measure, dict[str, dict[str, float]]] = Field({})  # Published figures, by source and graph.
 
     @classmethod
-    def read(cls, path: str | PathLike[str]) -> "BenchmarkGrid":
+    def read(cls, path: str | PathLike[str]) -> BenchmarkGrid:
         try:
             return cls.parse(parse_toml(Path(path).expanduser().read_text("utf-8-sig")))
         except (SettingsError, ValueError) as error:
