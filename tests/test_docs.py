@@ -1,12 +1,14 @@
+import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from checkout import ROOT, copy_checkout
 from csv_rows import read_csv
 
-ROOT = Path(__file__).parents[1]
+import umbel
 
 
 def blocks(page, language):
@@ -27,7 +29,41 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
     assert plain[0]["prediction"] in subprocess.check_output(python, cwd=tmp_path, text=True)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / (file or page.name)).exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], file
+
+
+def test_the_api_page_names_every_export_and_only_real_attributes():
+    text = (ROOT / "docs/api.md").read_text()
+    assert [name for name in umbel.__all__ if not re.search(rf"`(umbel\.)?{name}[`(]", text)] == []
+    for name, listed in re.findall(r"^\| `([A-Z]\w+)` \| (.*) \|$", text, re.MULTILINE):
+        kind = getattr(umbel, name)
+        assert set(re.findall(r"\w+", listed)) <= {*dir(kind), *kind.__dataclass_fields__}
+    for name, listed in re.findall(r"^\| `(\w+)\((.*?)\)`", text, re.MULTILINE):
+        parameters = inspect.signature(getattr(umbel, name)).parameters
+        assert re.findall(r"(?:^|, )\**(\w+)", listed) == list(parameters)[: listed.count(",") + 1]
+
+
+@pytest.mark.flower
+def test_the_readme_runs_as_written(tmp_path, monkeypatch):
+    """This environment stands in for the one that `make` sets up. `test_install.py` runs the `pip` line."""
+    clone = copy_checkout(tmp_path / "clone")
+    (clone / ".venv").mkdir()
+    (clone / ".venv/bin").symlink_to(Path(sys.executable).parent)
+    for stamp in "base", "dev":
+        (clone / f".venv/{stamp}.installed").touch()
+    monkeypatch.setenv("UMBEL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv(
+        "PYTEST_ADDOPTS", "tests/llm_service/test_progress.py"
+    )  # Or `make test` would start this again.
+    commands = [
+        line for line in blocks("README.md", "sh").splitlines() if not line.startswith("pip install .")
+    ]
+    printed = subprocess.check_output(["bash", "-ec", "\n".join(commands)], cwd=clone, text=True)
+    assert " passed" in printed and (clone / "runs/demo/report.html").exists()
+    assert len(read_csv(clone / "alerts.csv")) == 20
