@@ -2,6 +2,7 @@ import inspect
 import re
 import subprocess
 import sys
+from annotationlib import Format
 from pathlib import Path
 
 import pytest
@@ -46,7 +47,7 @@ def test_the_api_page_names_every_export_and_only_real_attributes():
         kind = getattr(umbel, name)
         assert set(re.findall(r"\w+", listed)) <= {*dir(kind), *kind.__dataclass_fields__}
     for name, listed in re.findall(r"^\| `(\w+)\((.*?)\)`", text, re.MULTILINE):
-        parameters = inspect.signature(getattr(umbel, name)).parameters
+        parameters = inspect.signature(getattr(umbel, name), annotation_format=Format.STRING).parameters
         assert re.findall(r"(?:^|, )\**(\w+)", listed) == list(parameters)[: listed.count(",") + 1]
 
 

@@ -13,6 +13,7 @@ import umbel
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import RunError, SettingsError
 from umbel.flower.run_config import KEYS
+from umbel.reporting.figures import duration
 from umbel.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -26,7 +27,12 @@ def test_the_command_writes_the_documented_files(cli, tmp_path):
     assert [row["id"] for row in rows] == list(map(str, range(3000)))
     assert result["accuracy_at_sites"] == result["correct"] / result["tested"]  # The sites' own tallies.
     assert result["upload_bytes"] > 4 * 200 * 4
-    assert 0 < result["seconds"]["compute"] < result["seconds"]["total"]
+    seconds = result["seconds"]
+    assert 0 < seconds["compute"] < seconds["total"] and seconds["sites"] < seconds["exchange"]
+    job = duration(seconds["exchange"])
+    assert (
+        f"The whole job took {job}," in printed and f"<b>{job}</b>" in (tmp_path / "report.html").read_text()
+    )
     assert result["data"]["hash"] == umbel.simulate(compare=False).record["data"]["hash"]
 
 

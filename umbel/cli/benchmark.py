@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -32,6 +33,8 @@ def benchmark(
         TimeElapsedColumn(),
         TextColumn("{task.description}", markup=False),
     )
+    if console.is_terminal:  # The bar's clock shows life, and a slow step's lines would tear it.
+        logging.getLogger("umbel.progress").setLevel(logging.WARNING)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("")
 

@@ -33,7 +33,8 @@ def simulation_page(record: Record) -> str:
         f"{counted(len(data['classes']), 'class')}, over {counted(settings['sites'], 'site')} "
         f"({settings['partition']}, seed {settings['seed']}).",
         answer=answer(record),
-        figures=_traffic(record) | {"of compute": duration(record["seconds"]["compute"])},
+        figures={"for the whole job, with every site's readout": duration(record["seconds"]["exchange"])}
+        | _traffic(record),
         cautions=list(_cautions(record)),
         methods=_methods(record["methods"]),
         measure=MEASURES[measure],

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from umbel.errors import printable
-from umbel.reporting.figures import percent
+from umbel.reporting.figures import counted, duration, percent
 from umbel.reporting.gains import answer
 
 CLASSES_NAMED = 10
@@ -39,8 +39,9 @@ def run_text(record: Mapping[str, Any]) -> str:
         *_table(record["methods"]),
         "",
         answer(record),
-        f"{record['upload_bytes']:,} bytes uploaded by {len(record['took_part'])} sites; "
-        f"{seconds['compute']:.3f} s of compute, {seconds['total']:.1f} s in all.",
+        f"The whole job took {duration(seconds['exchange'])}, with every site's readout; "
+        f"{duration(seconds['total'])} with loading, scoring and comparisons.",
+        f"{record['upload_bytes']:,} bytes uploaded by {counted(len(record['took_part']), 'site')}.",
     ]
     if record.get("withheld"):
         lines.append(withheld_text(record))

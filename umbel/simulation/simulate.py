@@ -16,6 +16,7 @@ from umbel.files import check_output, check_writable
 from umbel.graph import UNLABELLED, Graph
 from umbel.keywords import SimulateKeywords
 from umbel.plugins import require_importable
+from umbel.progress import step
 from umbel.provenance import data_hash, versions
 from umbel.readout.prediction import Prediction
 from umbel.reporting.render import REPORT_FILE, report
@@ -53,11 +54,11 @@ def engine_for(settings: Settings) -> Engine:
 def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
     stopwatch = Stopwatch()
     settings = checked(settings)
-    with stopwatch("load"):
+    with stopwatch("load"), step(f"Reading {settings.data}"):
         graph = read(data, DataOptions.parse(settings.model_dump(include=set(DataOptions.model_fields))))
     for name in (MODEL_FILE, PREDICTIONS_FILE, RESULT_FILE, REPORT_FILE) if settings.out else ():
         check_output(Path(settings.out or "", name), [*graph.files, settings.partition])
-    with stopwatch("partition"):
+    with stopwatch("partition"), step("Dealing the graph out to sites"):
         scenario = Scenario.draw(graph, settings)
     return run_scenario(scenario, engine, stopwatch)
 
@@ -76,7 +77,7 @@ def checked(settings: Settings) -> Settings:
 
 def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Result:
     graph, settings, rule = scenario.graph, scenario.settings, find_rule(scenario.settings.method)
-    with stopwatch("exchange"):  # From the first summary to the last site's predictions.
+    with stopwatch("exchange"), step("Running the exchange"):  # Up to the last site's predictions.
         exchanged, predictions = engine(scenario)
     at_sites = Labelling.gather(scenario, predictions)
     full_graph = _label_full_graph(scenario, exchanged.model, stopwatch)
@@ -84,7 +85,7 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
     chosen = score(scenario, at_sites, full_graph)
     methods, alone = [{"name": f"{Path(settings.strategy).name}, {rule.variant}", **chosen}], None
     if settings.compare:
-        with stopwatch("compare"):
+        with stopwatch("compare"), step("Comparing with SPEAR and with each site alone"):
             alone = label_alone(scenario)
             methods += [
                 {"name": "SPEAR as published", **_score_paper(scenario)},
@@ -111,8 +112,9 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
     record["seconds"] = seconds | {"total": stopwatch.total}
     result = Result(record, exchanged.model, columns)
     if settings.out:
-        result.write(settings.out)
-        report(settings.out)
+        with step(f"Writing {settings.out}"):
+            result.write(settings.out)
+            report(settings.out)
     return result
 
 
@@ -121,7 +123,7 @@ def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) ->
     if not rule.has_global_model:
         return None
     unlabelled = replace(graph, labels=np.full_like(graph.labels, UNLABELLED), verdicts=None)
-    with stopwatch("readout"):
+    with stopwatch("readout"), step("Labelling the full graph"):
         if rule.adapts:
             return Labelling.whole(graph, adapt_site(unlabelled, model, rule).predict(unlabelled))
         scores = rule.predict(model.summary, unlabelled)

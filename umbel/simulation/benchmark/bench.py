@@ -12,6 +12,7 @@ from umbel.about import PACKAGE
 from umbel.datasets import DataOptions, read
 from umbel.errors import DataError
 from umbel.graph import Graph
+from umbel.progress import step
 from umbel.provenance import data_hash
 from umbel.settings import Method, Settings
 from umbel.simulation.benchmark.grid import Run
@@ -54,7 +55,7 @@ class Bench:
     def measure(self, run: Run) -> dict[str, Any]:
         scenario, stopwatch = self._draw(run), Stopwatch(CLOCKS[self._clock])
         if run.learner:
-            with stopwatch("learn"):
+            with stopwatch("learn"), step(f"Fitting {run.method}"):
                 labelling = (label_pooled if run.pooled else label_alone)(scenario, run.learner)
             scores = score(scenario, labelling, labelling if run.pooled else None)
             return scores | {"seconds": stopwatch.seconds["learn"], "rounds": 0} | _traffic(0, 0, run.pooled)
@@ -75,7 +76,8 @@ class Bench:
         if not self._loaded or self._loaded[0] != key:
             self._loaded = self._drawn = None  # Free the last graph before the next is read.
             try:
-                graph = read(run.settings.data, DataOptions.split(dict(run.settings))[0])
+                with step(f"Reading {run.graph}"):
+                    graph = read(run.settings.data, DataOptions.split(dict(run.settings))[0])
             except DataError as error:  # Or each of the graph's runs would wait for the same failed download.
                 self._unreadable[key] = str(error)
                 raise
@@ -85,7 +87,8 @@ class Bench:
     def _draw(self, run: Run) -> Scenario:
         key = self.order(run)[1]
         if not self._drawn or self._drawn[0] != key:
-            self._drawn = key, Scenario.draw(self._load(run)[0], run.settings)
+            with step(f"Dealing {run.graph} out to sites"):
+                self._drawn = key, Scenario.draw(self._load(run)[0], run.settings)
             for _ in self._drawn[1].sites():  # Cut the subgraphs now, or the first method would pay for it.
                 pass
         return self._drawn[1].under(**run.settings.model_dump(include=PER_RUN))
