@@ -15,5 +15,6 @@ class DirectGrid:
             self.replies.append(self.app(message, self.contexts[message.metadata.dst_node_id]))
         return [reply.metadata.reply_to_message_id for reply in self.replies]
 
-    def pull_messages(self, message_ids):
-        return self.replies
+    def pull_messages(self, reply_to_message_ids):
+        replies, self.replies = self.replies, []
+        return replies

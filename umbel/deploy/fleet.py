@@ -66,9 +66,12 @@ def serve(
             return Run(run_id, described.fab_id, described.fab_version, RecordDict())
 
         def reply_to(tree: Any, run_id: int) -> None:
-            request = pull_and_inflate_object_from_tree(
-                tree, partial(pull, run_id), partial(confirm, run_id), return_type=Message
-            )
+            try:
+                request = pull_and_inflate_object_from_tree(
+                    tree, partial(pull, run_id), lambda _: None, return_type=Message
+                )
+            finally:  # Until then Flower offers this request again, and none behind it.
+                confirm(run_id, tree.object_id)
             request.metadata.__dict__["_message_id"] = tree.object_id
             started = time.monotonic()
             reply = Message(answer(request, run_of(run_id)), reply_to=request)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from statistics import mode
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from flwr.app import Message, MessageType, RecordDict
@@ -19,7 +20,7 @@ from umbel.strategies.base import Arrays, Federation
 
 
 def run_rounds(strategy: Strategy, federation: Federation, first: Arrays, rounds: int, seed: int) -> Arrays:
-    """The strategy's last arrays."""
+    """The strategy's last arrays, or none if it never aggregated any."""
     needed = max(getattr(strategy, f"min_{kind}_nodes", 0) for kind in ("available", "train", "evaluate"))
     if needed > len(federation.sites):  # Flower's strategies would wait for ever.
         raise SettingsError(f"The strategy needs {needed} sites, and there are {len(federation.sites)}.")
@@ -27,7 +28,8 @@ def run_rounds(strategy: Strategy, federation: Federation, first: Arrays, rounds
     random.seed(seed)  # Flower samples nodes with the global generator.
     try:
         with task_identity():
-            return from_record(strategy.start(SiteGrid(federation), as_record(first), rounds).arrays)
+            last = strategy.start(SiteGrid(federation), initial := as_record(first), rounds).arrays
+            return {} if last is initial else from_record(last)
     finally:
         random.setstate(state)
 
@@ -60,6 +62,23 @@ class SiteGrid(Grid):
 
     def __init__(self, federation: Federation) -> None:
         self._federation, self._sites = federation, dict(enumerate(federation.sites, start=1))
+        self._replies: list[Message] = []
+
+    def push_messages(self, messages: Iterable[Message]) -> list[str]:
+        """Hold the round at once. A request with no sound reply gets an empty id, so nobody waits for it."""
+        requests = list(messages)
+        for request in requests:
+            request.metadata.__dict__["_message_id"] = uuid4().hex  # Flower has no public way to set it.
+        replies = self.send_and_receive(requests)
+        self._replies += replies
+        answered = {reply.metadata.reply_to_message_id for reply in replies}
+        return [id if (id := request.metadata.message_id) in answered else "" for request in requests]
+
+    def pull_messages(
+        self, reply_to_message_ids: Iterable[str] | None = None, *, message_ids: Iterable[str] | None = None
+    ) -> list[Message]:
+        replies, self._replies = self._replies, []
+        return replies
 
     def send_and_receive(self, messages: Iterable[Message], *, timeout: float | None = None) -> list[Message]:
         """Only training is delivered. Sites evaluate once, when the rounds are over."""
@@ -87,9 +106,9 @@ class SiteGrid(Grid):
         return [node for node, site in self._sites.items() if site in remaining]
 
     def _unsupported(self, *arguments: Any, **options: Any) -> Any:
-        raise RunError("A strategy must reach the sites through its grid's send_and_receive.")
+        raise RunError("This grid only lists the sites, and carries messages to them and back.")
 
-    push_messages = pull_messages = create_message = set_run = _unsupported
+    create_message = set_run = _unsupported
     run = property(_unsupported)
 
 

@@ -56,6 +56,7 @@ class Spear(strategy.Strategy):
         train_config: ConfigRecord | None = None,
         evaluate_config: ConfigRecord | None = None,
         evaluate_fn: Callable[[int, ArrayRecord], MetricRecord | None] | None = None,
+        should_stop: Callable[[int, strategy.Result], bool] | None = None,
     ) -> strategy.Result:
         """As Flower's, but it needs no initial arrays, sends no config, and holds one round."""
         if num_rounds != 1:
@@ -70,7 +71,14 @@ class Spear(strategy.Strategy):
             self._exchange.sites = named
         self._exchange.agree_on_classes()
         return super().start(
-            self._exchange.grid, initial_arrays or ArrayRecord(), 1, timeout, None, None, evaluate_fn
+            self._exchange.grid,
+            initial_arrays or ArrayRecord(),
+            1,
+            timeout,
+            None,
+            None,
+            evaluate_fn,
+            should_stop,
         )
 
     def configure_train(
