@@ -1,5 +1,5 @@
 # The image of a coordinator or a site. Everything is installed here, and nothing for each run.
-ARG PYTHON=3.11
+ARG PYTHON=3.14
 FROM python:${PYTHON}-slim-bookworm
 
 # Containers run with a read-only root, so Numba keeps what it compiles in /tmp.

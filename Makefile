@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# uv, which Flower needs anyway, downloads and builds in parallel. It takes its index from UV_DEFAULT_INDEX.
+INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint constraints.txt --editable
 
 .PHONY: demo test lint
 
@@ -16,13 +17,14 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
-.venv/base.installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/base.installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) .
 	touch $@
 
-.venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/base.installed

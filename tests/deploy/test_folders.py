@@ -9,6 +9,7 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import flwr
 import pytest
 import yaml
 from deploy.stack import compose_config, free_ports
@@ -121,7 +122,7 @@ def test_the_image_is_pinned_to_what_is_installed_here(three):
     pins = dict(
         line.split("==") for line in (three / "sites/north/image/constraints.txt").read_text().split()
     )
-    assert pins["flwr"].startswith("1.42.") and {"numpy", "duckdb", "uvicorn"} <= pins.keys()
+    assert pins["flwr"] == flwr.__version__ and {"numpy", "duckdb", "uvicorn"} <= pins.keys()
     assert not {"ray", "torch"} & pins.keys()
 
 
