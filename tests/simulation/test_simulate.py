@@ -127,3 +127,12 @@ def test_a_plug_in_that_makes_a_broken_model_is_named(tmp_path):
 def test_the_papers_corruptions_hurt(noise):
     clean, damaged = (umbel.simulate(compare=False, **{noise: share}).accuracy_at_sites for share in (0, 0.8))
     assert damaged < clean - 0.03
+
+
+def test_the_comparison_adds_no_warning_to_those_of_the_run(caplog):
+    def warnings(compare):
+        caplog.clear()
+        umbel.simulate(partition="dirichlet", sites=3, beta=0.01, compare=compare)
+        return [record.message for record in caplog.records if record.levelname == "WARNING"]
+
+    assert warnings(compare=True) == warnings(compare=False) != []

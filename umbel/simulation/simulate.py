@@ -1,6 +1,9 @@
 """Run a whole federation on one machine, and score it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from logging import Logger
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,6 +12,7 @@ import numpy as np
 
 from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
+from umbel.exchange import server
 from umbel.exchange.labelling import adapt_site
 from umbel.exchange.result import MODEL_FILE, PREDICTIONS_FILE, RESULT_FILE, Result
 from umbel.exchange.upload import Model
@@ -133,10 +137,20 @@ def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) ->
 
 def _score_paper(scenario: Scenario) -> dict[str, float | None]:
     paper = scenario.under(**PAPER_METHOD, quorum=1)
-    exchanged, predictions = run_locally(paper)
+    with _muted(server.log):  # Its remarks on the uploads would pass for remarks on the user's own run.
+        exchanged, predictions = run_locally(paper)
     return score(
         paper, Labelling.gather(paper, predictions), _label_full_graph(paper, exchanged.model, Stopwatch())
     )
+
+
+@contextmanager
+def _muted(log: Logger) -> Iterator[None]:
+    log.addFilter(nothing := lambda record: False)
+    try:
+        yield
+    finally:
+        log.removeFilter(nothing)
 
 
 def _describe(graph: Graph) -> dict[str, object]:
