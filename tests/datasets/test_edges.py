@@ -29,6 +29,10 @@ LISTS = {
     "late-comment.txt": "1 2\n" * 300 + "# note\n2 3\n",
     "late-spaces.txt": "1\t2\n" * 300 + "  2  3 \n",
     "worded.txt": "user friend\n1 2\n2 3\n",
+    "quoted.txt": '"user"|"friend"\r\n"1"|"2"\r\n"2"|"3"\r\n',
+    "from-r.txt": '"from"\t"to"\n"1"\t"2"\n"2"\t"3"\n',
+    "noted.csv": "# Calls, as pairs\n\nuser;friend\r\n1;2\r\n2;3\r\n",
+    "titled.txt": "Calls of May\n\nfrom to\n1 2\n2 3\n",
     "networkx.edgelist": "1 2 {}\n2 3 {'weight': 2, 'kind': 'a'}\n",
 }
 

@@ -188,6 +188,11 @@ def test_codes_and_intervals_are_no_vectors(cell):
     assert [name for name, _ in graph.space.columns] == ["v"]
 
 
+def test_lists_of_diagnoses_are_tags():
+    graph = umbel.load(pd.DataFrame({"icd": ["250.01;401.9", "428.0", "401.9;272.4", "250.0;272.4;V58.6"]}))
+    assert [name for name, _ in graph.space.columns] == ["icd"]
+
+
 @pytest.mark.parametrize(
     "files",
     [

@@ -16,6 +16,7 @@ from umbel.datasets.options import DataKeywords, DataOptions
 from umbel.datasets.synthetic import synthetic_graph
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace, Graph
+from umbel.progress import step
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,8 @@ def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> G
             )
         return with_agreed_classes(data, options)
     try:
-        graph = replace(_read(data, options, like), as_stored=options.as_stored)
+        with step("Reading the graph"):
+            graph = replace(_read(data, options, like), as_stored=options.as_stored)
     except MemoryError as error:
         origin = data if isinstance(data, str | PathLike) else "The graph"
         raise DataError(f"{origin} does not fit in this machine's memory. {error}".strip()) from None

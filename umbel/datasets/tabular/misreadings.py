@@ -125,6 +125,8 @@ def _other_readings(
     ids, ends = set(nodes.select(nodes.text(index.column))[0]), [*sample[columns[0]], *sample[columns[1]]]
     if not (strays := [end for end in ends if end not in ids]):
         return
+    if not (edges.has_header or options.unknown_nodes) and strays == [sample[name][0] for name in columns]:
+        yield 1, "If this row is a header, name its columns source and target. If not, correct or remove it."
     if _lists_nodes(sample[columns[1]], ids):
         yield 1, f"This seems to be {ADJACENCY_LIST}"
     if _are_guessed(edges, options):

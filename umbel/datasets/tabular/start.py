@@ -1,6 +1,7 @@
 """Where a table starts in a text file or a sheet, and whether that row is a header."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median_low
@@ -25,7 +26,7 @@ class Start:
     line: int
     cells: Sequence[str]
     is_header: bool
-    is_known: bool = False  # Whether it names the ids, or an edge's ends.
+    is_known: bool = False  # Whether it names the ids, the labels or an edge's ends.
 
     @property
     def names_ends_only(self) -> bool:
@@ -36,12 +37,13 @@ def find_start(rows: list[Record], key: str | None, *, is_list: bool = False) ->
     """The first row that names a key column, or else the first that is nearly as full as those below."""
     body = [(line, cells) for line, cells in rows if not _is_comment(cells)]
     usual = median_low([_filled(cells) for _, cells in body[len(body) // 2 :]] or [0])
-    for line, cells in rows[:1] if is_list else rows:
+    for line, cells in rows:
         cells = [cells[0].lstrip("# "), *cells[1:]]  # NumPy writes its header as a comment.
         if not (len(cells) == usual if is_list else 2 * _filled(cells) > usual):
             continue
         names = [column_name(cell) for cell in cells]
-        if find_id(names) or find_ends(names) or (key and column_name(key) in names):
+        has_key = find_id(names) or "label" in names or (key and column_name(key) in names)
+        if find_ends(names) or (has_key and not (is_list and line > rows[0][0])):
             return Start(line, cells, is_header=True, is_known=True)
         if NUMBER.fullmatch(cells[0]):
             break
@@ -66,6 +68,12 @@ def headed(db: Database, origin: str, start: Start | None, headless: bool) -> tu
     if len(header) == 2 and header[0] == header[1]:  # Geom-GCN calls both ends node_id.
         header = ["source", "target"]
     return Table(db, origin, header, has_header=start.is_header), start
+
+
+def evenness(rows: list[Record]) -> float:
+    """The share of rows that have the most common number of cells, if a separator splits them at all."""
+    widths = Counter(len(cells) for _, cells in rows if not _is_comment(cells))
+    return next((count / widths.total() for width, count in widths.most_common(1) if width > 1), 0)
 
 
 def _is_comment(cells: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""A table in a text file. DuckDB sniffs and reads it, and Python's `csv` knows the line of each row."""
+"""A table in a text file. DuckDB reads it, and Python's `csv` knows the line of each row."""
 
 import csv
 import gzip
@@ -10,9 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import duckdb
-
-from umbel.datasets.tabular.start import COMMENT, HEAD, Start, find_start, headed
+from umbel.datasets.tabular.start import COMMENT, HEAD, Start, evenness, find_start, headed
 from umbel.datasets.tabular.table import Database, Record, Table, file_literal, literal
 from umbel.errors import DataError
 
@@ -87,7 +85,7 @@ def records(text: Iterable[str], separator: str, origin: object, first_line: int
 
 def read_text(db: Database, path: Path, key: str | None, headless: bool, *, peek: bool = False) -> Table:
     head = _head(path, db.encoding)
-    separator, start = _layout(db, path, head, key)
+    separator, start = _layout(path, head, key)
     table, start = headed(db, str(path), start, headless)
     if peek:
         return table
@@ -100,6 +98,7 @@ def read_text(db: Database, path: Path, key: str | None, headless: bool, *, peek
         log.info("%s: skipped what stands above the table, which starts on line %d.", path, start.line)
     line_end, *others = {line[len(line.rstrip("\r\n")) :] for line in head[: start.line + 1]}
     is_plain = line_end and not (others or titles or '"' in "".join(above) or first.rstrip().endswith("}"))
+    is_plain = is_plain and not (separator == WHITESPACE and '"' in first)
     tail = 0 if is_gzip(path) else max(0, path.stat().st_size - 2 * LONGEST_BYTES)
     # DuckDB knows few encodings, cannot skip every title, and drops a last row that overflows its buffer.
     if db.encoding or not is_plain or has_long_stretch(path, b"\n\r", tail):
@@ -110,7 +109,8 @@ def read_text(db: Database, path: Path, key: str | None, headless: bool, *, peek
         blank += " OR ifnull(c0[1] IN ('#', '%'), false)"
     db.connection.execute(  # The first test is quick, and passes nearly every row.
         f"""CREATE TEMP VIEW {table.name} AS FROM read_csv(
-            {_source(path)}, auto_detect = false, hive_partitioning = false, header = false,
+            {file_literal(path)}, compression = '{"gzip" if is_gzip(path) else "none"}',
+            auto_detect = false, hive_partitioning = false, header = false, quote = '"', escape = '"',
             sep = {literal(mark)}, new_line = {line_end!r}, skip = {len(above) + start.is_header},
             columns = {dict.fromkeys(table.identifiers, "VARCHAR")}
         ) WHERE CASE WHEN c0 >= '&' AND c0 < '~' THEN true ELSE NOT ({blank}) END"""
@@ -140,45 +140,29 @@ def _head(path: Path, encoding: str | None) -> list[str]:
     return head
 
 
-def _layout(db: Database, path: Path, head: list[str], key: str | None) -> tuple[str, Start | None]:
-    """The separator that brings out the name of a graph's column or, failing that, the one that DuckDB finds."""
+def _layout(path: Path, head: list[str], key: str | None) -> tuple[str, Start | None]:
+    """The separator that brings out the name of a graph's column, or else splits the rows most evenly.
 
-    def start_under(separator: str) -> Start | None:
-        rows: list[Record] = []
+    DuckDB's sniffer is misled by a title, a comment or a blank line above the table.
+    """
+    heads: dict[str, list[Record]] = {separator: [] for separator in (",", ";", "\t", "|", WHITESPACE)}
+    for separator, rows in heads.items():
         with suppress(DataError):  # The head may end inside a cell, and most separators are wrong.
             rows.extend(records(head, separator, path))
-        return find_start(rows, key, is_list=separator == WHITESPACE)
-
-    for separator in ",;\t| ":
-        if (start := start_under(separator)) and start.is_known:
-            break
-    else:
-        start = start_under(separator := _sniffed(db, path))
-    if start is None:
-        list(islice(records(head, separator, path), 1))  # An empty file, unless this names a fault in it.
-        return separator, None
-    first = head[start.line - 1]
-    tabbed = separator == "\t" and suffix(path) not in (".csv", ".tsv")
-    if (
-        (len(start.cells) == 1 and not start.is_known)
-        or (tabbed and (not start.is_known or start.names_ends_only or first.startswith(COMMENT)))
-        or (not start.is_known and NETWORKX_ATTRIBUTES.search(first))
-    ):
-        return WHITESPACE, start_under(WHITESPACE)
-    return separator, start
-
-
-def _sniffed(db: Database, path: Path) -> str:
-    lenient = "null_padding = true, ignore_errors = true, strict_mode = false, parallel = false"
-    query = f"SELECT Delimiter FROM sniff_csv({_source(path)}, all_varchar = true, sample_size = {HEAD}, {lenient})"
-    with suppress(duckdb.Error):  # Reading it will name the fault.
-        return db.connection.execute(query).fetchall()[0][0]
-    return ","
-
-
-def _source(path: Path) -> str:
-    compression = "gzip" if is_gzip(path) else "none"
-    return f"""{file_literal(path)}, compression = '{compression}', quote = '"', escape = '"'"""
+    starts = {each: find_start(rows, key, is_list=each == WHITESPACE) for each, rows in heads.items()}
+    known = [separator for separator, start in starts.items() if start and start.is_known]
+    separator = known[0] if known else max(";,|\t ", key=lambda each: evenness(heads[each]))
+    start, is_spreadsheet = starts[separator], suffix(path) in (".csv", ".tsv")
+    if not known and not evenness(heads[separator]):
+        separator = "," if is_spreadsheet else WHITESPACE
+    elif start and not is_spreadsheet:
+        first = head[start.line - 1]
+        is_list = not known or start.names_ends_only or first.startswith(COMMENT)
+        if (separator == "\t" and is_list) or NETWORKX_ATTRIBUTES.search(first):
+            separator = WHITESPACE
+    if not heads[separator]:
+        next(records(head, separator, path), None)  # An empty file, unless this names a fault in it.
+    return separator, starts[separator]
 
 
 def _fields(line: str) -> list[str]:
@@ -186,5 +170,6 @@ def _fields(line: str) -> list[str]:
         weight = NETWORKX_WEIGHT.search(attributes[0])
         return [*_fields(line[: attributes.start()]), weight[1] if weight else "1"]
     if "\t" in line:
-        return [cell for cell in line.split("\t") if cell.strip()]
+        cells = (cell.strip() for cell in line.split("\t"))
+        return [cell[1:-1] if cell[0] == cell[-1] == '"' else cell for cell in cells if cell]
     return next(csv.reader([line], delimiter=" ", skipinitialspace=True)) if '"' in line else line.split()

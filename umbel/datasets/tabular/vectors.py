@@ -60,7 +60,7 @@ def _vector(table: Table, name: str, sample: np.ndarray) -> tuple[str, int] | No
     cells = [
         cell
         for cell in map(str.strip, sample)
-        if len(cell) > 2 and cell.lower() not in ("nan", "none", "null")
+        if (len(cell) > 2 or cell.isdecimal()) and cell.lower() not in ("nan", "none", "null")
     ]
     if not any(_spelt_out(cell) and not NUMBER.fullmatch(cell) for cell in cells[:5]):
         return None
@@ -72,7 +72,8 @@ def _vector(table: Table, name: str, sample: np.ndarray) -> tuple[str, int] | No
     if 2 * sum(is_list) <= len(cells):
         return None
     [(usual, count)] = Counter(len(lists[cell]) for cell in cells if cell in lists).most_common(1)
-    if any("." in cell for cell in lists) or (usual >= LONG and 2 * count >= len(cells)):
+    has_fractions = any("." in cell for cell in lists)
+    if (has_fractions and count > 0.9 * len(cells)) or (usual >= LONG and 2 * count >= len(cells)):
         _check_lengths(table, name, usual)
     elif _odd_cells(table, name, usual).any():
         return None
