@@ -44,7 +44,7 @@ def read_mat(path: Path, options: DataOptions) -> Graph:
     from scipy.io import matlab
 
     try:
-        arrays = matlab.loadmat(path, simplify_cells=True)
+        arrays = matlab.loadmat(path, simplify_cells=True, spmatrix=False)
     except NotImplementedError:
         raise DataError(f"{path} is in MATLAB's format 7.3. Save it with save(..., '-v7').") from None
     except (*DAMAGE, OSError, LookupError, matlab.MatReadError) as error:

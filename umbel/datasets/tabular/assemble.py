@@ -22,7 +22,7 @@ from umbel.datasets.tabular.ids import Index, id_column, read_ids
 from umbel.datasets.tabular.misreadings import refuse_other_lists
 from umbel.datasets.tabular.nodes import read_classes, read_sites, read_split, read_text
 from umbel.datasets.tabular.pinned import with_pinned_columns
-from umbel.datasets.tabular.table import Database, Table
+from umbel.datasets.tabular.table import FEW_ROWS, Database, Table
 from umbel.datasets.tabular.vectors import with_vectors_like
 from umbel.errors import DataError
 from umbel.graph import FeatureSpace, Graph
@@ -48,7 +48,7 @@ def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpac
     edges, index, are_numbers = _edges_and_nodes(db, parts, options, like)
     nodes, key, size = index.table, index.column, index.size
     with ThreadPoolExecutor(1) as pool:  # The adjacency needs one core, and the features get the rest.
-        building = pool.submit(edges.adjacency, size, options.as_stored)
+        building = pool.submit(edges.adjacency, size, options.as_stored) if size > FEW_ROWS else None
         ids = read_ids(nodes, key, are_numbers=are_numbers)
         labels, classes, label_column = read_classes(nodes, options, size)
         if fold(str(ids[-1])).rstrip(":") in ("total", "totals", "grand total", "sum") and labels[-1] < 0:
@@ -65,7 +65,7 @@ def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpac
         else:
             found = features_beside(parts.features, index, options, like, ordered=parts.nodes is not None)
             _warn_of_replaced(nodes, roles)
-        adjacency = building.result()
+        adjacency = building.result() if building else edges.adjacency(size, options.as_stored)
     if not (like or options.label or nodes.columns.keys() & set(CLASSES)):
         columns = nodes.listing() if parts.nodes else ""
         log.warning(

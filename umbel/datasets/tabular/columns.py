@@ -12,7 +12,7 @@ from scipy import sparse
 from umbel.datasets.arrays import checked_features
 from umbel.datasets.options import DataOptions
 from umbel.datasets.tabular import encoding_v1
-from umbel.datasets.tabular.dates import read_dates
+from umbel.datasets.tabular.dates import read_dates, warn_of_short_years
 from umbel.datasets.tabular.headers import NEVER_FEATURES, column_name
 from umbel.datasets.tabular.numeric import read_cell_by_cell, read_numbers_and_years
 from umbel.datasets.tabular.pinned import OTHER_CELLS, other_cells, refuse_inferred_columns
@@ -71,16 +71,17 @@ def column_features(
     if not names:
         return None
     required = {name for name in agreed if agreed[name] != TEXT}
-    numeric = [name for name in names if name in required or name not in as_text]
+    known_dates = {name for name in agreed if agreed[name] == DATES}
+    numeric = sorted((set(names) - as_text | required) - known_dates)
     numbers, dated = read_numbers_and_years(table, numeric, options.decimal, required)
     if like and is_old:
         return _in_version_1(table, names, numbers, like)
     empty = [name for name, values in numbers.items() if np.isnan(values[0]) and np.isnan(values).all()]
     if empty and not like:
         log.warning("%s: nothing in %s.", table.origin, ", ".join(map(repr, empty[:5])))
-    dated |= {name for name in empty if agreed.get(name) == DATES}
     kinds = dict.fromkeys(names, TEXT) | _number_kinds(numbers.keys() - dated, agreed)
-    space = FeatureSpace.of_table(tuple((kinds | dict.fromkeys(dated, DATES)).items()))
+    warn_of_short_years(table, [name for name in numeric if name not in numbers])
+    space = FeatureSpace.of_table(tuple((kinds | dict.fromkeys(dated | known_dates, DATES)).items()))
     return _encoded(table, space, numbers, options.dates, {})
 
 
@@ -142,9 +143,8 @@ def _encoded(
     counted: dict[str, tuple[sparse.csr_array, list[str]]],
 ) -> Encoded:
     """`counted` has the words of any text that is no column of the table."""
-    filled = {name: ~np.isnan(numbers[name]) for name, kind in space.columns if kind == DATES}
-    dates, order = read_dates(table, filled, order)
-    values = [part for name in sorted(numbers) for part in dates.get(name, [numbers[name]])]
+    dates, order = read_dates(table, [name for name, kind in space.columns if kind == DATES], order)
+    values = [part for name in sorted({*numbers, *dates}) for part in dates.get(name) or [numbers[name]]]
     for name in [name for name in space.texts() if name not in counted]:
         spellings, codes = table.distinct(name)
         counts, vocabulary = count_words(spellings.tolist())

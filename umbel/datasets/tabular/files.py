@@ -67,7 +67,7 @@ def read_partition(path: Path, graph: Graph) -> np.ndarray:
         table.store()
         Index(table, key)  # Refuses empty and repeated ids.
         sites = read_sites(table)
-        site_of = {} if sites is None else dict(zip(table.select(table.text(key))[0], sites, strict=True))
+        site_of = {} if sites is None else dict(zip(table.cells(key)[0], sites, strict=True))
     ids = list(map(str, graph.ids.tolist()))
     if missing := [node for node in ids if node not in site_of]:
         raise DataError(

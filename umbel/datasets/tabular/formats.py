@@ -10,7 +10,7 @@ import numpy as np
 from umbel.datasets.arrays import MOST_NODES
 from umbel.datasets.tabular.headers import fold
 from umbel.datasets.tabular.start import HEAD, find_start, headed
-from umbel.datasets.tabular.table import Database, Record, Table, file_literal, lent
+from umbel.datasets.tabular.table import FEW_ROWS, Database, Record, Table, are_strings, file_literal, lent
 from umbel.datasets.tabular.text import read_text, suffix
 from umbel.datasets.tabular.vectors import with_lists_opened
 from umbel.errors import DataError
@@ -19,6 +19,7 @@ PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 LISTS = (".edges", ".edgelist", ".el", ".ncol", ".sif", ".content", ".cites")
 TABLES = (".csv", ".tsv", ".txt", ".tab", ".dat", *LISTS, *PARQUET, *WORKBOOKS)
+SQL_TYPES = {"?": "BOOLEAN", "i": "INTEGER", "l": "BIGINT", "q": "BIGINT", "f": "FLOAT", "d": "DOUBLE"}
 
 
 def read_table(
@@ -81,10 +82,18 @@ def from_frame(db: Database, frame: Any, origin: str, *, index: bool = True) -> 
     names = ["" if level.name is None or level.name in frame.columns else level.name for level in levels]
     table = Table(db, origin, [str(name) for name in (*names, *frame.columns)])
     arrays = map(_as_array, (*levels, *(column for _, column in frame.items())))
-    columns = dict(zip(table.identifiers, arrays, strict=True))
-    table.objects = {cell: column for cell, column in columns.items() if column.dtype == object}
-    with lent(db, columns, origin) as source:
-        return with_lists_opened(table.create(f"FROM {source}"))
+    table.arrays = dict(zip(table.identifiers, arrays, strict=True))
+
+    def create() -> Table:
+        cells = ", ".join(f"{cell}::{kind}" for cell, kind in table.types.items())
+        with lent(db, table.arrays, origin) as source:
+            return table.create(f"SELECT {cells or '*'} FROM {source}")
+
+    if len(frame) > FEW_ROWS or not all(types := list(map(_sql_type, table.arrays.values()))):
+        return with_lists_opened(create())
+    table.size, table.types = len(frame), dict(zip(table.identifiers, types, strict=True))
+    table.deferred = create
+    return table
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -138,7 +147,14 @@ def _flattened(attributes: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
             yield str(name), value
 
 
+def _sql_type(array: np.ndarray) -> str:
+    """Empty where DuckDB must look at the cells."""
+    return "VARCHAR" if array.dtype == object and are_strings(array) else SQL_TYPES.get(array.dtype.char, "")
+
+
 def _as_array(column: Any) -> np.ndarray:
+    if getattr(column.dtype, "tz", None):  # The time on its own clock, as a CSV of it would say.
+        return column.array.tz_localize(None).to_numpy()
     if not isinstance(column.dtype, np.dtype):
         return column.to_numpy(object, na_value=None)
     return np.ascontiguousarray(column.to_numpy(), np.float32 if column.dtype == np.float16 else None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
 import numpy as np
 
@@ -37,6 +38,8 @@ def id_column(table: Table, chosen: str | None) -> str | None:
 def read_ids(table: Table, column: str, *, are_numbers: bool) -> np.ndarray:
     """The ids as their source holds them, so that a merge with it works. Those of a text file are text."""
     text, cell = table.text(column), table.columns[column]
+    if (whole := table.array(column, "iu")) is not None:
+        return whole.copy()
     if table.types.get(cell, "").endswith(("INT", "INTEGER")) and "HUGE" not in table.types[cell]:
         return table.select(cell)[0]
     if (
@@ -44,9 +47,8 @@ def read_ids(table: Table, column: str, *, are_numbers: bool) -> np.ndarray:
         and table.select(f"bool_and(try_cast({text} AS BIGINT)::VARCHAR IS NOT DISTINCT FROM {text})")[0][0]
     ):
         return table.select(f"{text}::BIGINT")[0]
-    if len(table.objects.get(cell, ())) == table.size:
-        return table.objects[cell]
-    return table.select(text)[0]
+    objects = table.array(column, "O")
+    return table.select(text)[0] if objects is None else objects.copy()
 
 
 def without_point(text: str) -> str:
@@ -58,7 +60,15 @@ class Index:
     """A table's rows by id. Ids are compared through their 64-bit hashes, several times faster than a join."""
 
     def __init__(self, table: Table, column: str) -> None:
-        self.table, self.column = table, column
+        self.table, self.column, self.size = table, column, table.size or 0
+        self._rows = {node: row for row, node in enumerate(table.cells_at_hand(column) or ()) if node}
+        if not 0 < len(self._rows) == self.size:
+            self.size = self._slots.size
+
+    @cached_property
+    def _slots(self) -> _Slots:
+        """Refuses empty and repeated ids."""
+        table, column = self.table, self.column
         [hashes] = table.select(f"ifnull(nullif(hash({table.text(column)}), hash('')), 0)")
         if not hashes.all():
             raise DataError(
@@ -72,30 +82,29 @@ class Index:
                 f"{table.place(first).removeprefix(f'{table.origin}, ')}. Give each node one row. "
                 f"{_long_layout(table) if 10 * len(repeated) > len(hashes) > 10 else ''}".strip()
             )
-        self.size = len(hashes)
-        self._slots = _Slots(hashes, np.arange(self.size, dtype=np.uint64), self.size)
+        return _Slots(hashes, np.arange(len(hashes), dtype=np.uint64), len(hashes))
 
     def find(self, table: Table, *columns: str, beside: Sequence[str] = ()) -> list[np.ndarray]:
         """For each cell of these columns of another table, the row with that id, or UNKNOWN.
 
         The values of the expressions `beside` follow, which saves reading a file twice.
         """
-        found = table.select(*(f"hash({table.raw_text(column)})" for column in columns), *beside)
+        at_hand = [table.cells_at_hand(column) or [] for column in columns]
+        if not beside and all(ends and self._rows.keys() >= set(ends) for ends in at_hand):
+            return [np.array([self._rows[end] for end in ends], np.int32) for ends in at_hand]
+        found, slots = (
+            table.select(*(f"hash({table.raw_text(column)})" for column in columns), *beside),
+            self._slots,
+        )
         with ThreadPoolExecutor() as pool:
             each = pool.map if len(found[0]) > AT_ONCE else map
-            found[: len(columns)] = each(self._find, found[: len(columns)])
+            found[: len(columns)] = each(slots.find_all, found[: len(columns)])
         for column, rows in zip(columns, found, strict=False):  # Few files need more than that first try.
             if rows.min(initial=0) == UNKNOWN:
                 text = table.text(column)
                 for hashes in table.select(f"hash({text})", f"hash({without_point(text)})"):
-                    rows[rows == UNKNOWN] = self._find(hashes[rows == UNKNOWN])
+                    rows[rows == UNKNOWN] = slots.find_all(hashes[rows == UNKNOWN])
         return found
-
-    def _find(self, hashes: np.ndarray) -> np.ndarray:
-        rows = np.empty(len(hashes), np.int32)
-        for start in range(0, len(hashes), AT_ONCE):
-            rows[start : start + AT_ONCE] = self._slots.find(hashes[start : start + AT_ONCE])
-        return rows
 
 
 def _long_layout(table: Table) -> str:
@@ -118,12 +127,18 @@ class _Slots:
     """
 
     def __init__(self, hashes: np.ndarray, rows: np.ndarray, size: int) -> None:
-        self.bits = size.bit_length() + 1
+        self.size, self.bits = size, size.bit_length() + 1
         self.slots = np.zeros(1 << self.bits, np.uint64)
         entries, places = (hashes << self.bits) | (rows + 1), self._places(hashes)
         self.slots[places] = entries
         lost = np.flatnonzero(self.slots[places] != entries)
         self.rest = _Slots(hashes[lost] * SCRAMBLE, rows[lost], size) if len(lost) else None
+
+    def find_all(self, hashes: np.ndarray) -> np.ndarray:
+        rows = np.empty(len(hashes), np.int32)
+        for start in range(0, len(hashes), AT_ONCE):
+            rows[start : start + AT_ONCE] = self.find(hashes[start : start + AT_ONCE])
+        return rows
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
         entries = self.slots.take(self._places(hashes))

@@ -74,7 +74,7 @@ def refuse_other_lists(
 
 def columns_of_ids(edges: Table, names: list[str], nodes: Table, key: str) -> list[str]:
     """Those of the columns in which nearly every cell is a node."""
-    ids, sample = set(nodes.select(nodes.text(key))[0]), _sample(edges)
+    ids, sample = set(nodes.cells(key)[0]), _sample(edges)
     return [name for name in names if _may_be_ends(sample[name]) and _share(sample[name], ids) > NEARLY_ALL]
 
 
@@ -122,7 +122,7 @@ def _other_readings(
 ) -> Iterator[tuple[float, str]]:
     """Each other way to read the two tables, with the share of the ends that it would find."""
     nodes, sample = index.table, _sample(edges)
-    ids, ends = set(nodes.select(nodes.text(index.column))[0]), [*sample[columns[0]], *sample[columns[1]]]
+    ids, ends = set(nodes.cells(index.column)[0]), [*sample[columns[0]], *sample[columns[1]]]
     if not (strays := [end for end in ends if end not in ids]):
         return
     if not (edges.has_header or options.unknown_nodes) and strays == [sample[name][0] for name in columns]:
@@ -148,7 +148,7 @@ def _other_readings(
     if not of_ids:
         return
     for name in [name for name in nodes.columns if name != index.column][:MOST_TRIED]:
-        cells = set(nodes.select(nodes.text(name))[0])
+        cells = set(nodes.cells(name)[0])
         if len(cells - {""}) > NEARLY_ALL * index.size:
             yield _share(ends, cells), f"The edges seem to use its column '{name}'. Pass --id '{name}'."
     loosely = _share(map(_loosely, ends), set(map(_loosely, ids)))
@@ -160,7 +160,7 @@ def _other_readings(
 
 def _sample(edges: Table) -> dict[str, list[str]]:
     names = list(edges.columns)
-    return dict(zip(names, map(list, edges.select(*map(edges.text, names), limit=SAMPLE)), strict=True))
+    return dict(zip(names, map(list, edges.cells(*names, limit=SAMPLE)), strict=True))
 
 
 def _are_guessed(edges: Table, options: DataOptions) -> bool:

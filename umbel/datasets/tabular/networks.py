@@ -48,7 +48,7 @@ def from_networkx(db: Database, graph: Any, options: DataOptions) -> tuple[Table
     origin = "the NetworkX graph"
     nodes = _node_table(db, origin, graph.nodes(data=True))
     are_whole = all(isinstance(node, Integral) and abs(int(node)) < 2**63 for node in graph)
-    nodes.objects["c0"] = np.fromiter(graph, np.int64 if are_whole else object, len(graph))
+    nodes.arrays["c0"] = np.fromiter(graph, np.int64 if are_whole else object, len(graph))
     return nodes, _edge_table(db, origin, graph.edges(data=True), graph.is_directed(), options)
 
 

@@ -83,8 +83,11 @@ def read_sites(table: Table) -> np.ndarray | None:
 
 
 def read_text(table: Table, columns: list[str]) -> np.ndarray | None:
-    parts = ", ".join(f"nullif({table.text(column)}, '')" for column in columns)
-    return table.select(f"concat_ws(chr(10), {parts})")[0] if columns else None
+    if not columns:
+        return None
+    return np.array(
+        ["\n".join(filter(None, row)) for row in zip(*table.cells(*columns), strict=True)], object
+    )
 
 
 def _are_names(distinct: int, num_nodes: int, spelt_as_in_gephi: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 
@@ -91,11 +92,12 @@ def read_cell_by_cell(table: Table, names: Sequence[str], decimal: str | None) -
 
 
 def _read_plain(table: Table, names: Sequence[str]) -> dict[str, np.ndarray]:
-    numbers: dict[str, np.ndarray] = {}
-    for start in range(0, len(names), AT_ONCE):
-        batch = names[start : start + AT_ONCE]
+    with np.errstate(over="ignore"):
+        arrays = ((name, table.array(name, "biuf")) for name in names)
+        numbers = {name: array.astype(np.float32) for name, array in arrays if array is not None}
+    for batch in batched((name for name in names if name not in numbers), AT_ONCE, strict=False):
         numbers |= zip(batch, table.select(*(_plain(table, name) for name in batch)), strict=True)
-    return numbers
+    return {name: numbers[name] for name in names}
 
 
 def _plain(table: Table, name: str) -> str:
@@ -159,9 +161,9 @@ def _choose(table: Table, name: str, reading: Reading, usual: str | None) -> np.
     if not marks:
         row = int(min(map(np.isinf, (reading.point, reading.comma)), key=np.count_nonzero).argmax())
         raise DataError(
-            f"{table.place(row)}: the column '{name}' holds numbers, but this cell is "
-            f"{table.cell(name, row)[:60]!r}. Correct or empty the cell, or pass --text '{name}' "
-            "to read the column as categories."
+            f"{table.place(row)}: the column '{name}' holds {'dates' if reading.has_dates else 'numbers'}, "
+            f"but this cell is {table.cell(name, row)[:60]!r}. Correct or empty the cell, "
+            f"or pass --text '{name}' to read the column as categories."
         )
     if len(marks) == 1 or usual:
         return getattr(reading, usual if usual in marks else marks.pop())

@@ -65,7 +65,7 @@ def _scipy(db: Database, adjacency: Any, features: Any, y: Any, options: DataOpt
     elif not are_signs(cells, {}, name, options):
         cells = np.where(cells == UNLABELLED, None, cells)  # type: ignore[call-overload]
     nodes = from_rows(db, name, ["id", options.label or "label"], list(enumerate(cells.ravel().tolist())))
-    nodes.objects["c0"] = np.arange(size)
+    nodes.arrays["c0"] = np.arange(size)
     return Parts(name, nodes, sparse.coo_array(adjacency), _features(db, features))
 
 

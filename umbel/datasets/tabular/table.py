@@ -2,10 +2,11 @@
 
 import glob
 import os
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ type Record = tuple[Any, Sequence[str]]  # Where a row is in its source, such as
 MOST_COLUMNS = 20_000
 CELLS_AT_ONCE = 500_000
 FEW_ROWS = 2000  # Up to here, the time to plan a query is more than the time to run it.
+SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))  # What SQL trims.
 CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "temp_directory": "",  # No copy of a table ever reaches the disk.
@@ -30,19 +32,27 @@ CONFIG: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Database:
-    connection: duckdb.DuckDBPyConnection
+    connect: Callable[[], duckdb.DuckDBPyConnection]
     encoding: str | None = None  # Of text files, if not UTF-8.
     serial: Iterator[int] = field(default_factory=count)
+
+    @cached_property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        return self.connect()
 
 
 @contextmanager
 def database(encoding: str | None = None, *, small: bool = False) -> Iterator[Database]:
     """An in-memory database. Starting one takes longer than reading a `small` table, so those share one."""
     with ExitStack() as stack:
-        engine = _shared(os.getpid()) if small else stack.enter_context(_connect())
-        connection = stack.enter_context(engine.cursor())
+
+        def connect() -> duckdb.DuckDBPyConnection:
+            engine = _shared(os.getpid()) if small else stack.enter_context(_connect())
+            connection = stack.enter_context(engine.cursor())
+            return connection.execute("PRAGMA disable_optimizer") if small else connection
+
         try:
-            yield Database(connection.execute("PRAGMA disable_optimizer") if small else connection, encoding)
+            yield Database(connect, encoding)
         except duckdb.OutOfMemoryException as error:
             raise MemoryError(str(error).splitlines()[0]) from None
         except RuntimeError as error:
@@ -80,17 +90,25 @@ class Table:
                 "Save the features as a matrix file, and name it with --features."
             )
         self.db, self.origin, self.has_header = db, origin, has_header
-        self.name = f"t{next(db.serial)}"
+        self._name = f"t{next(db.serial)}"
+        self.deferred: Callable[[], object] | None = None  # Creates the table, should a query need it.
         self.identifiers = [f"c{position}" for position in range(len(header))]
         self.rename(header)
         self.types: dict[str, str] = {}  # By identifier, where the source has types.
-        self.objects: dict[str, np.ndarray] = {}  # By identifier, the Python objects that the cells were.
+        self.arrays: dict[str, np.ndarray] = {}  # By identifier, the columns that came from Python.
         self.size: int | None = None  # The number of rows, once they are stored.
         self.header_from_rows = False  # Whether the columns are whichever attributes any row has.
         self.separator = ""
         self.unit = "row"
         self.records: Callable[[], Iterable[Record]] | None = None
         self.if_ragged = ""  # What rows of different lengths would suggest.
+
+    @property
+    def name(self) -> str:
+        create, self.deferred = self.deferred, None
+        if create:
+            create()
+        return self._name
 
     def rename(self, header: Sequence[str]) -> None:
         self.header = list(header)
@@ -143,13 +161,34 @@ class Table:
         named = (f"{expression} AS v{position}" for position, expression in enumerate(expressions))
         return self.execute(f"SELECT {', '.join(named)} FROM {self.name}" + f" LIMIT {limit}" * bool(limit))
 
+    def array(self, name: str, kinds: str) -> np.ndarray | None:
+        """The column as Python gave it, if it is of one of NumPy's `kinds` and no row was added since."""
+        array = self.arrays.get(self.columns[name])
+        return array if array is not None and array.dtype.kind in kinds and len(array) == self.size else None
+
+    def cells_at_hand(self, name: str) -> list[str] | None:
+        """What `text` selects, for a few strings or whole numbers from Python, without the cost of a query."""
+        if (array := self.array(name, "iuO")) is None or len(array) > FEW_ROWS:
+            return None
+        if array.dtype != object:
+            return list(map(str, array.tolist()))
+        if are_strings(array):
+            return [unicodedata.normalize("NFC", (cell or "").strip(SPACES)) for cell in array]
+        return None
+
+    def cells(self, *names: str, limit: int | None = None) -> list[np.ndarray]:
+        """These columns as trimmed text."""
+        if all(at_hand := [self.cells_at_hand(name) or [] for name in names]):
+            return [np.array(cells[:limit], object) for cells in at_hand]
+        return self.select(*map(self.text, names), limit=limit)
+
     def cell(self, name: str, row: int) -> str:
         return self.execute(f"SELECT {self.text(name)} FROM {self.name} LIMIT 1 OFFSET {row}")[0][0]
 
     def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A column's spellings, trimmed, and the position of each row's cell among them."""
         if self.size is not None and self.size <= FEW_ROWS:
-            return np.unique(self.select(self.text(name))[0], return_inverse=True)
+            return np.unique(self.cells(name)[0], return_inverse=True)
         cell = self.columns[name]
         spellings, hashes = self.execute(
             f"SELECT {self.text(name)} AS a, hash({cell}) AS b "
@@ -166,7 +205,7 @@ class Table:
         """Read the source once and for all, for a table that will be asked several things."""
         if self.size is None:
             [[size]] = self.execute(f"CREATE TEMP TABLE {self.name}_stored AS FROM {self.name}")
-            self.name, self.size = f"{self.name}_stored", int(size)
+            self._name, self.size = f"{self.name}_stored", int(size)
 
     def create(self, query: str) -> Table:
         """Take the rows of a query, with their types."""
@@ -183,7 +222,7 @@ class Table:
         table = Table(self.db, self.origin, [heading for heading, _ in cells], has_header=self.has_header)
         table.separator, table.unit, table.records = self.separator, self.unit, self.records
         kept = zip(table.identifiers, cells, strict=True)
-        table.objects = {new: self.objects[old] for new, (_, old) in kept if old in self.objects}
+        table.arrays = {new: self.arrays[old] for new, (_, old) in kept if old in self.arrays}
         named = (f"{cell} AS v{position}" for position, (_, cell) in enumerate(cells))
         return table.create(f"SELECT {', '.join(named)} FROM {self.name}")
 
@@ -208,6 +247,10 @@ class Table:
                 f"{width}. Complete or remove it, and quote cells that hold a separator. {self.if_ragged}".strip()
             )
         return cells[:width]
+
+
+def are_strings(objects: np.ndarray) -> bool:
+    return {str, type(None)}.issuperset(map(type, objects))
 
 
 @contextmanager

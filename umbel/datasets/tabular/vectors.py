@@ -40,7 +40,7 @@ def with_vectors_opened(table: Table, kept: Collection[str]) -> Table:
     types = {name: table.types.get(cell, "VARCHAR") for name, cell in table.columns.items()}
     if not (texts := [name for name in types if name not in kept and types[name] == "VARCHAR"]):
         return table
-    samples = table.select(*(f"ifnull({table.columns[name]}, '')" for name in texts), limit=SAMPLE)
+    samples = table.cells(*texts, limit=SAMPLE)
     found = {name: _vector(table, name, cells) for name, cells in zip(texts, samples, strict=True)}
     return _opened(table, {name: vector for name, vector in found.items() if vector})
 
