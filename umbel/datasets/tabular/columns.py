@@ -118,7 +118,9 @@ def _chosen(table: Table, roles: Collection[str], options: DataOptions) -> list[
 
 def _require(table: Table, names: Iterable[str]) -> None:
     for name in names:
-        table.column(name, "The model was built with it. Add it, with empty cells if it is not known here.")
+        table.column(
+            name, "The model was built with it. Use --rename, or add it, if need be with empty cells."
+        )
 
 
 def _refuse_roles(table: Table, names: Iterable[str], roles: Collection[str]) -> None:
