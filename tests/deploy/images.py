@@ -1,6 +1,7 @@
 """Builds the real Dockerfile with Buildah, which needs no engine.
 
-No registry is asked for an image. The two base images are stood in for by Debian with its own Python and nginx.
+No registry is asked for an image. Debian with conda-forge's Python stands in for one base image, and with its
+own nginx for the other.
 """
 
 import os
@@ -11,7 +12,8 @@ from pathlib import Path
 
 from deploy.stack import program, shell
 
-PYTHON = "3.11"  # Debian bookworm's.
+from umbel.deploy.image import PYTHON
+
 PYTHON_IMAGE = f"python:{PYTHON}-slim-bookworm"
 NOT_IN_SLIM_IMAGES = (
     "usr/share/doc/*",
@@ -20,7 +22,13 @@ NOT_IN_SLIM_IMAGES = (
     "usr/share/man/*",
     "var/cache/apt/*",
     "var/lib/apt/lists/*",
-    f"usr/lib/python{PYTHON}/EXTERNALLY-MANAGED",
+    "usr/local/*-conda-linux-gnu",
+    "usr/local/conda-meta",
+    "usr/local/include",
+    "usr/local/lib/*.a",
+    "usr/local/lib/libgomp*",  # The Dockerfile must install its own.
+    "usr/local/lib/libpython*",  # conda-forge's program holds a second copy.
+    "usr/local/share/*",
 )
 
 
@@ -39,7 +47,7 @@ class Images:
         return shell(*self.buildah, *arguments)
 
     def build(self, context, name, **arguments):
-        given = [f"--build-arg={key}={value}" for key, value in {**arguments, "PYTHON": PYTHON}.items()]
+        given = [f"--build-arg={key}={value}" for key, value in arguments.items()]
         options = ["--isolation=chroot", "--pull-never", f"--layers={self.layers}", f"--tag={name}"]
         self.run("bud", *options, *given, context)
         return name
@@ -59,8 +67,18 @@ class Images:
 
     def _stand_in_for_python(self):
         root = self.folder / "debian"
-        packages = "python3,python3-pip,python-is-python3,ca-certificates"
-        shell(program("debootstrap"), "--variant=minbase", f"--include={packages}", "bookworm", root)
+        shell(program("debootstrap"), "--variant=minbase", "--include=ca-certificates", "bookworm", root)
+        shutil.rmtree(local := root / "usr/local")
+        place = [f"--prefix={local}", "--relocate-prefix=/usr/local", "--always-copy", "--no-pyc"]
+        shell(
+            program("micromamba"),
+            "create",
+            "--yes",
+            *place,
+            "--channel=conda-forge",
+            f"python={PYTHON}",
+            "pip",
+        )
         for path in (found for pattern in NOT_IN_SLIM_IMAGES for found in root.glob(pattern)):
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
         # pip must reach its index as it does on this machine.

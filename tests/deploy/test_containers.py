@@ -62,7 +62,8 @@ def test_the_image_is_small_and_holds_the_whole_package(images, checkout_image):
         return {path.relative_to(package) for path in package.rglob("*.*") if path.suffix != ".pyc"}
 
     assert files(libraries / "umbel") == files(PROJECT / "umbel")
-    assert not [name for name in ("ray", "pymetis", "sknetwork", "llvmlite") if (libraries / name).exists()]
+    left_out = ("ray", "pymetis", "graspologic_native", "llvmlite")
+    assert not [name for name in left_out if (libraries / name).exists()]
     assert not shutil.which("cc", path=root / "usr/bin")
     assert megabytes(root) < 530
 

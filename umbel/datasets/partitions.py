@@ -109,7 +109,7 @@ def metis(graph: Graph, sites: int, beta: float, rng: np.random.Generator) -> np
     """Parts of equal size with few edges between them."""
     if not find_spec("pymetis"):
         raise SettingsError(
-            "metis needs pymetis, which has no wheel for Windows or for Linux on Arm. "
+            "metis needs pymetis, which has no wheel for Windows, Linux on Arm or Python 3.15. "
             "Use --partition louvain, or build it with a C++ compiler: pip install pymetis"
         )
     import pymetis

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 import tomllib
 from datetime import date
 from pathlib import Path
@@ -14,7 +13,7 @@ import tomli_w
 
 from umbel.deploy.coordinator import LOOPBACK, ROSTER_FILE, SETTINGS_FILE, Coordinator
 from umbel.deploy.credentials import site_name, write_certificates
-from umbel.deploy.image import TEMPLATES, write_image
+from umbel.deploy.image import PYTHON, TEMPLATES, write_image
 from umbel.deploy.site import SITE_FILE
 from umbel.errors import SettingsError
 from umbel.files import File, atomic
@@ -129,8 +128,7 @@ def _write_site_services(folder: Path, name: str, address: str) -> None:
 
 def _write_services(template: str, folder: Path, **values: object) -> None:
     user, group = _owner(folder)
-    python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    _render(template, folder / COMPOSE_FILE, user=f"{user}:{group}", python=python, **values)
+    _render(template, folder / COMPOSE_FILE, user=f"{user}:{group}", python=PYTHON, **values)
     write_image(folder / "image")
     _hand_over(folder)
 

@@ -1,6 +1,7 @@
 """The context from which a party builds its image: this package, with the libraries pinned as they are here."""
 
 import shutil
+import tomllib
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -13,6 +14,7 @@ from umbel.about import PACKAGE, VERSION
 from umbel.deploy.requirements import for_image
 
 TEMPLATES = Path(__file__).with_name("templates")
+PYTHON = "3.14"  # As in the Dockerfile, whichever Python runs here.
 
 
 def write_image(folder: Path) -> None:
@@ -32,11 +34,16 @@ def write_image(folder: Path) -> None:
     (folder / "constraints.txt").write_text("".join(f"{pin}\n" for pin in _pins([*needs, "numba"])), "utf-8")
 
 
+def version_of_image(folder: Path) -> str:
+    return str(tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))["project"]["version"])
+
+
 def _requirements(distribution: str, extras: set[str]) -> list[Requirement]:
     return [
         need
         for need in map(Requirement, metadata.requires(distribution) or [])
-        if not need.marker or any(need.marker.evaluate({"extra": extra}) for extra in {"", *extras})
+        if not need.marker
+        or any(need.marker.evaluate({"extra": extra, "python_version": PYTHON}) for extra in {"", *extras})
     ]
 
 

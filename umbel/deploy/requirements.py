@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 # Ray and the partitioners serve only simulations. Numba serves only sites, whose compose files add it.
-LEFT_OUT = ("pymetis", "scikit-network", "numba")
+LEFT_OUT = ("graspologic-native", "pymetis", "numba")
 
 
 def for_image(requirements: Iterable[str]) -> list[str]:
-    return [need.replace(",simulation]", "]") for need in requirements if not need.startswith(LEFT_OUT)]
+    return [need.replace("[simulation]", "") for need in requirements if not need.startswith(LEFT_OUT)]
 
 
 if __name__ == "__main__":

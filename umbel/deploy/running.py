@@ -13,8 +13,10 @@ from typing import Any
 import tomli_w
 from pydantic import Field
 
+from umbel.about import VERSION
 from umbel.deploy.control import Control
 from umbel.deploy.coordinator import Coordinator
+from umbel.deploy.image import version_of_image
 from umbel.deploy.membership import File, status, sync
 from umbel.errors import RunError, SettingsError
 from umbel.exchange.result import MODEL_FILE, RESULT_FILE
@@ -48,6 +50,11 @@ def run(folder: File | None = None, out: File | None = None, **options: Any) -> 
     coordinator = Coordinator.find(folder)
     settings = RunOptions.parse({"masked": coordinator.masked, **options})
     _check(settings, len(coordinator.members))
+    if (built := version_of_image(coordinator.folder / "image")) != VERSION:
+        raise SettingsError(
+            f"{coordinator.folder} is of umbel {built}, and this is umbel {VERSION}. Every party must run "
+            "`umbel deploy upgrade` and then `docker compose up --build --detach --wait` in its folder."
+        )
     if out:
         check_writable(Path(out))
     members = ",".join(f"{name}={node}" for name, node in sync(coordinator.folder).items())

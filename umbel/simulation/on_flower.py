@@ -4,8 +4,10 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
+from umbel.errors import SettingsError
 from umbel.exchange.result import Result
 from umbel.flower.launch import submit, write_app
 from umbel.flower.superlink import CONNECTION, private_superlink
@@ -31,6 +33,11 @@ def run_staged(
 
 def run_on_flower(scenario: Scenario) -> tuple[Result, dict[str, Prediction]]:
     """Run on a private SuperLink, which starts in this working directory and is stopped afterwards."""
+    if not find_spec("ray"):
+        raise SettingsError(
+            "--engine flower needs Ray, which Flower installs only with Python 3.14 on Linux or macOS. "
+            "On Windows, use WSL. --engine local gives the same predictions without it."
+        )
     sites = len(scenario.parts)
 
     def exchange(folder: Path) -> Result:

@@ -9,9 +9,11 @@ import math
 import os
 from collections.abc import Sequence
 from functools import cache
+from types import ModuleType
 
 import numpy as np
 
+from umbel.errors import SettingsError
 from umbel.exchange.totals import ONE, Totals
 
 COUNT_WEIGHT = 0.3
@@ -19,19 +21,25 @@ SENSITIVITY = 1.0001 * math.hypot(1, COUNT_WEIGHT)  # The margin covers float32 
 GRID = 2**20  # Outputs are rounded to 2⁻¹², so that their low bits say nothing of the input's.
 
 
+def _accounting() -> ModuleType:
+    try:
+        import dp_accounting
+    except ModuleNotFoundError as error:
+        raise SettingsError(
+            f"--epsilon needs dp-accounting, which has no wheels for Python 3.15 ({error}). Use Python 3.14."
+        ) from None
+    return dp_accounting
+
+
 @cache
 def noise_multiplier(epsilon: float, delta: float) -> float:
     """The standard deviation, per unit of sensitivity, that gives (ε, δ)."""
-    from dp_accounting import get_sigma_gaussian
-
-    return float(get_sigma_gaussian(epsilon, delta))
+    return float(_accounting().get_sigma_gaussian(epsilon, delta))
 
 
 def epsilon_spent(multipliers: Sequence[float], delta: float) -> float:
     """The ε of several releases together. Gaussian releases compose exactly: their precisions add."""
-    from dp_accounting import get_epsilon_gaussian
-
-    return float(get_epsilon_gaussian(sum(value**-2 for value in multipliers) ** -0.5, delta))
+    return float(_accounting().get_epsilon_gaussian(sum(value**-2 for value in multipliers) ** -0.5, delta))
 
 
 def noise_scale(epsilon: float, delta: float) -> float:
