@@ -9,7 +9,6 @@ from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
 from umbel.flower.node import NodeConfig
-from umbel.graph import FeatureSpace
 from umbel.readout.prediction import Prediction
 from umbel.reporting.render import REPORT_FILE
 from umbel.settings import Method
@@ -19,9 +18,9 @@ log = logging.getLogger("flwr")
 
 
 class DeployedClient(Client):
-    def site(self, like: FeatureSpace | None = None) -> Site:
+    def site(self, model: Model | None = None) -> Site:
         config = NodeConfig.of(self.context.node_config).pinned_to(self.method.noisy_classes)
-        return config.site(self.request["site"], like)
+        return config.site(self.request["site"], model)
 
     def permit(self, method: Method) -> None:
         NodeConfig.of(self.context.node_config).permit(method)

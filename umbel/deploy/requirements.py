@@ -3,6 +3,7 @@
 python requirements.py PYPROJECT
 """
 
+import re
 import sys
 import tomllib
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ LEFT_OUT = ("graspologic-native", "pymetis", "numba")
 
 
 def for_image(requirements: Iterable[str]) -> list[str]:
-    return [need.replace("[simulation]", "") for need in requirements if not need.startswith(LEFT_OUT)]
+    return [re.sub(r"^flwr\[.*?\]", "flwr", need) for need in requirements if not need.startswith(LEFT_OUT)]
 
 
 if __name__ == "__main__":

@@ -25,7 +25,6 @@ from umbel.flower.messages import (
     sealed_of,
     with_sealed,
 )
-from umbel.graph import FeatureSpace
 from umbel.readout.prediction import Prediction
 from umbel.settings import Method
 from umbel.stopwatch import Stopwatch
@@ -45,8 +44,8 @@ class Client(ABC):
         self.request: Mapping[str, Any] = config_of(message)
 
     @abstractmethod
-    def site(self, like: FeatureSpace | None = None) -> Site:
-        """The site, with its columns read as `like` names them."""
+    def site(self, model: Model | None = None) -> Site:
+        """The site, with its columns read as the model names them."""
 
     @abstractmethod
     def keep(self, model: Model, prediction: Prediction, site_model: SiteModel | None) -> None:
@@ -96,7 +95,7 @@ class Client(ABC):
 
     def predict(self) -> RecordDict:
         rule, model = self.rule(), Model.from_bytes(from_arrays(arrays_of(self.message)))
-        site = self.site(model.protocol.space)
+        site = self.site(model)
         model = model.with_extras(rule.personal_arrays(self.read_memory()))
         prediction, site_model = site.label(model, rule)
         self.keep(model, prediction, site_model)

@@ -6,21 +6,15 @@ from typing import Unpack
 from flwr.app import Context
 from flwr.clientapp import ClientApp
 
-from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
-from umbel.exchange.privacy.policy import RunPolicy
 from umbel.exchange.site import Site
 from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
-from umbel.graph import FeatureSpace
+from umbel.flower.node import SiteOptions
 from umbel.keywords import SiteKeywords
 from umbel.readout.prediction import Prediction
 from umbel.settings import Method
-
-
-class SiteOptions(RunPolicy, DataOptions):
-    pass
 
 
 def site_app(
@@ -39,9 +33,9 @@ def site_app(
         raise SettingsError("site_app takes functions: load(context), and perhaps save(context, prediction).")
 
     class OwnClient(Client):
-        def site(self, like: FeatureSpace | None = None) -> Site:
-            graph = read(load(self.context), given.pinned_to(self.method.noisy_classes), like)
-            return Site.real(self.request["site"], graph, given)
+        def site(self, model: Model | None = None) -> Site:
+            options = given.pinned_to(self.method.noisy_classes)
+            return options.read_site(load(self.context), self.request["site"], model)
 
         def permit(self, method: Method) -> None:
             given.permit(method)

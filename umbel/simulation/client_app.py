@@ -7,7 +7,6 @@ from umbel.exchange.site import Site
 from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
 from umbel.flower.client import Client, build_app
-from umbel.graph import FeatureSpace
 from umbel.readout.prediction import Prediction
 from umbel.settings import Method
 from umbel.simulation import staging
@@ -25,7 +24,7 @@ class SimulatedClient(Client):
             )
         return part
 
-    def site(self, like: FeatureSpace | None = None) -> Site:
+    def site(self, model: Model | None = None) -> Site:
         return staging.load_site(self.part)
 
     def permit(self, method: Method) -> None:
