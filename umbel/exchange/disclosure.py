@@ -161,7 +161,8 @@ def _rare_values(item: Upload | Model) -> Iterator[str]:
         yield (
             f"It depends on a cell only through a word, category or range that {fewest} or more of a site's "
             "nodes share, and not on columns that look like identifiers. A reader who tries such values can "
-            "tell which occur in or beside a class, even if only one of its nodes has them."
+            "tell which occur in or beside a class, even if only one of its nodes has them, and in a small "
+            "class, which belong to one node."
         )
     else:
         yield (
@@ -208,7 +209,7 @@ def _settings(protocol: UploadProtocol, everything: bool) -> Iterator[str]:
     yield f"Features: {space.width:,}" + (f", from the encoder {space.encoder!r}." if space.encoder else ".")
     if space.columns:
         columns = tuple(f"{name} ({kind})" for name, kind in space.columns)
-        yield f"Column names: {_names(columns, everything)}."
+        yield f"Column names and kinds: {_names(columns, everything)}."
 
 
 def _names(names: tuple[str, ...], everything: bool) -> str:

@@ -10,30 +10,38 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from umbel.graph.encoding import Words, encode, sizes_in
-from umbel.graph.features import Matrix
+from umbel.graph.encoding import Words, encode, off_scale, on_scale, sizes_in
+from umbel.graph.features import DATE_PARTS, DATES, Matrix
 from umbel.graph.graph import Graph
 
 ENOUGH_RANGES = 8  # Ranges are halved until this many are shared, which leaves about 2% of the variance.
 WIDTHS = 0.5 ** np.arange(15)  # Of a range, on the scale of s. The last is a 16,000th of the value.
 SHORT = 4  # The most words in an identifier, of which one is the whole cell.
+# Headings of people's names, which identify however many share them, and of columns that do if most cells differ.
+PERSON = re.compile(
+    r"(^|[ _.-])(sur|fore|nick|first|middle|last|full|given|family|maiden|user|patient|customer|client)[ _.-]?names?$"
+)
 IDENTIFIER = re.compile(
-    r"(^|[ _.-])((sur|first|last|full|given|family|fore|user|nick)?name|e-?mail|(tele)?phone|mobile|ssn|iban"
-    r"|passport|address|mrn|uuid|id|(account|card|patient|customer|member)[ _]?(id|no|num|number))$"
+    r"(^|[ _.-])(name|patient|customer|client|e-?mail|(tele)?phone|mobile|ssn|iban|passport|address|mrn|uuid|id"
+    r"|(account|card|patient|customer|member|phone|passport)[ _]?(id|no|num|number))$"
 )
 
 
 def without_rare_values(graph: Graph, fewest: int) -> Graph:
-    """The graph with the features that may shape an upload."""
+    """The graph with the features and the edges' weights that may shape an upload."""
     if fewest <= 1:
         return graph
+    graph = replace(graph, adjacency=_shared_weights(graph.adjacency, fewest * (1 if graph.as_stored else 2)))
     space, words = graph.space, graph.words
     if not space.blocks:
         return replace(graph, features=_common_features(graph.features, fewest))
     identifiers = identifier_columns(graph)
+    names, columns = [name for name, _ in space.numbers()], sizes_in(graph.features, space).T
+    for first in (names.index(name) for name, kind in space.columns if kind == DATES):
+        _blur_rare_dates(columns[first : first + len(DATE_PARTS)], fewest)
     sizes = [
         np.full_like(column, np.nan) if name in identifiers else shared_sizes(column, fewest)
-        for (name, _), column in zip(space.numbers(), sizes_in(graph.features, space).T, strict=True)
+        for name, column in zip(names, columns, strict=True)
     ]
     texts = {
         name: words.hashed(block, (_holders(words.counts) >= fewest) & (name not in identifiers))
@@ -93,7 +101,30 @@ def _shared_ranges(values: np.ndarray, counts: np.ndarray, fewest: int) -> np.nd
     return best
 
 
+def _blur_rare_dates(parts: np.ndarray, fewest: int) -> None:
+    """In place, keep only the month, the weekday and the hour of a time that too few nodes share.
+
+    Each part may be common and yet together name the day, as a birthday and a weekday name the year.
+    """
+    _, moments, counts = np.unique(parts[[0, 1, 3]], axis=1, return_inverse=True, return_counts=True)
+    rare = counts[moments] < fewest
+    time, season, weekday, hour = off_scale(parts[:, rare].astype(float))
+    month = np.floor(season + 1e-3) + 0.5
+    months = np.floor(12 * time + month - season) + 0.5
+    parts[:, rare] = on_scale(np.array([months / 12, month, np.round(weekday), np.floor(hour + 1e-3)]))
+
+
+def _shared_weights(adjacency: sparse.csr_array, fewest: int) -> sparse.csr_array:
+    """Each weight moved to one that `fewest` entries have, for a weight can be a payment's amount."""
+    if adjacency.data.min(initial=1) == adjacency.data.max(initial=1):
+        return adjacency
+    weights = np.exp(np.nan_to_num(shared_sizes(np.log(adjacency.data), fewest)))
+    return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
+
+
 def _names_nodes(words: Words, name: str, block: slice) -> bool:
+    if PERSON.search(name):
+        return True
     counts = words.counts[:, (words.slots >= block.start) & (words.slots < block.stop)]
     holders, filled = _holders(counts), np.count_nonzero(np.diff(counts.indptr))
     if IDENTIFIER.search(name):

@@ -85,3 +85,34 @@ def test_a_matrixs_rare_column_stays_out():
         marked[7, column] = 1 + column
         uploads.add(sent((sparse.eye_array(SIZE, k=1), sparse.csr_array(marked), np.arange(SIZE) % 3)))
     assert len(uploads) == 1
+
+
+def test_first_names_that_many_share_stay_out_too():
+    nodes, edges = records(0)
+    pools = ["Ada", "Bo", "Cy"], ["Di", "Ed", "Flo"]
+    assert len({sent((nodes.assign(first_name=pool * 20), edges)) for pool in pools}) == 1
+    assert len({sent((nodes.assign(ward_name=pool * 20), edges)) for pool in pools}) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_date_shows_no_more_than_its_month_weekday_and_hour(seed):
+    (nodes, edges), rng = records(seed), np.random.default_rng(seed)
+    # Each birthday is that of ten nodes, in different years.
+    born = [f"{1940 + n}-03-{7 + 7 * (n % 3) + n % 2:02} 10:{rng.integers(60):02}" for n in range(SIZE)]
+    born, moved = pd.to_datetime(born), pd.to_timedelta(7 * (nodes.id % 3 == 0).to_numpy(), "D")
+    usual = sent((nodes.assign(born=born), edges))
+    assert sent((nodes.assign(born=born.floor("h") + moved), edges)) == usual
+    assert sent((nodes.assign(born=born + 20 * moved), edges)) != usual
+
+
+@pytest.mark.parametrize("as_stored", [False, True])
+def test_an_edges_lone_weight_shows_only_as_a_range(as_stored):
+    nodes, edges = records(0)
+    amounts = np.random.default_rng(1).lognormal(6, 1, len(edges)).round(2)
+
+    def with_amounts(amounts):
+        return sent((nodes, edges.assign(amount=amounts)), weight="amount", as_stored=as_stored)
+
+    assert with_amounts(amounts) == with_amounts(amounts + 0.01) != with_amounts(amounts[::-1])
+    largest = amounts == amounts.max()
+    assert with_amounts(np.where(largest, 1e6, amounts)) == with_amounts(np.where(largest, 1e7, amounts))
