@@ -48,8 +48,9 @@ class Group:
 class Server:
     """Takes uploads one at a time. Neither the model nor who is left out depends on their order."""
 
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, rule: Rule, *, one_source: bool = False) -> None:
         self.rule = rule
+        self.one_source = one_source  # Sites cut from one graph cannot name a class differently.
         self.upload_bytes: dict[str, int] = {}
         self.left_out: dict[str, str] = {}  # The reason, by site.
         self.flagged: list[str] = []  # Sites that disagree sharply with their peers.
@@ -168,7 +169,8 @@ class Server:
         self.flagged = group.sketches.suspects()
         for site in self.flagged:
             log.warning("Site %r disagrees sharply with its peers. Check its labels, or use 'robust'.", site)
-        for remark in [*odd_columns(protocol.space, group.summaries), *_lone_classes(group)]:
+        lone = [] if self.one_source else _lone_classes(group)
+        for remark in [*odd_columns(protocol.space, group.summaries), *lone]:
             log.warning("%s", remark)
         sites = tuple(sorted(group.sites))
         uploads = tuple(self._fingerprints[site] for site in sites)
@@ -269,7 +271,7 @@ def reasons(by_site: Mapping[str, str]) -> str:
 
 def _lone_classes(group: Group) -> list[str]:
     lone = [
-        f"{min(group.spellings[key])!r} at {sites[0]!r}"
+        f"{min(group.spellings[key])!r} (from {sites[0]!r})"
         for key, sites in sorted(group.holders.items())
         if not sites[1:]
     ]

@@ -22,7 +22,7 @@ Engine = Callable[[Scenario], tuple[Result, Mapping[str, Prediction]]]
 def run_locally(scenario: Scenario) -> tuple[Result, dict[str, Prediction]]:
     """As over Flower, one site's failure to answer is not the run's."""
     rule = find_rule(scenario.settings.method)
-    server = Server(rule)
+    server = Server(rule, one_source=True)
     with server.stopwatch("summarize"):
         counted = scenario.sites() if rule.method.takes_census else ()
         sealed = server.relay({site.name: site.count(rule) for site in counted})
