@@ -6,6 +6,7 @@ A site applies the rule to what it sends, and keeps its exact values for its own
 
 import re
 from dataclasses import replace
+from string import ascii_lowercase
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +17,8 @@ from umbel.graph.graph import Graph
 
 ENOUGH_RANGES = 8  # Ranges are halved until this many are shared, which leaves about 2% of the variance.
 WIDTHS = 0.5 ** np.arange(15)  # Of a range, on the scale of s. The last is a 16,000th of the value.
-SHORT = 4  # The most words in an identifier, of which one is the whole cell.
+SHORT = 4  # The most words in an identifier, of which one is the whole cell. Titles and initials are free.
+TITLES = {"mr", "mrs", "ms", "miss", "dr", "prof", "jr", "sr", "van", "von", "de", *ascii_lowercase}
 # Headings of people's names, which identify however many share them, and of columns that do if most cells differ.
 PERSON = re.compile(
     r"(^|[ _.-])(sur|fore|nick|first|middle|last|full|given|family|maiden|user|patient|customer|client)[ _.-]?names?$"
@@ -125,11 +127,13 @@ def _shared_weights(adjacency: sparse.csr_array, fewest: int) -> sparse.csr_arra
 def _names_nodes(words: Words, name: str, block: slice) -> bool:
     if PERSON.search(name):
         return True
-    counts = words.counts[:, (words.slots >= block.start) & (words.slots < block.stop)]
+    own = (words.slots >= block.start) & (words.slots < block.stop)
+    counts = words.counts[:, own]
     holders, filled = _holders(counts), np.count_nonzero(np.diff(counts.indptr))
     if IDENTIFIER.search(name):
         return bool(2 * np.count_nonzero(holders) > filled)
-    return bool(counts.nnz <= SHORT * filled and np.count_nonzero(counts @ (holders == 1)) > 0.9 * filled > 0)
+    length = counts.nnz - holders[[word in TITLES for word in words.spellings[own]]].sum()
+    return bool(length <= SHORT * filled and np.count_nonzero(counts @ (holders == 1)) > 0.9 * filled > 0)
 
 
 def _holders(matrix: sparse.csr_array) -> np.ndarray:

@@ -87,6 +87,12 @@ def test_a_matrixs_rare_column_stays_out():
     assert len(uploads) == 1
 
 
+def test_names_of_common_parts_stay_out_under_any_heading():
+    nodes, edges = records(0)
+    names = [[f"Mrs {stem}{n % 8} J. Family{n // 8}" for n in range(SIZE)] for stem in ("Ann", "Eva")]
+    assert len({sent((nodes.assign(holder=column), edges)) for column in names}) == 1
+
+
 def test_first_names_that_many_share_stay_out_too():
     nodes, edges = records(0)
     pools = ["Ada", "Bo", "Cy"], ["Di", "Ed", "Flo"]
@@ -116,3 +122,33 @@ def test_an_edges_lone_weight_shows_only_as_a_range(as_stored):
     assert with_amounts(amounts) == with_amounts(amounts + 0.01) != with_amounts(amounts[::-1])
     largest = amounts == amounts.max()
     assert with_amounts(np.where(largest, 1e6, amounts)) == with_amounts(np.where(largest, 1e7, amounts))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lone_cells_of_any_kind_change_no_byte_of_any_site(seed):
+    """Sites of any size and shape, with a lone word, category, list, outlier and cell each."""
+    rng = np.random.default_rng(seed)
+    size = int(rng.choice([12, 40, 300]))
+    edges = pd.DataFrame(rng.integers(size, size=(2 * size, 2)), columns=["source", "target"])
+    nodes = pd.DataFrame(
+        {
+            "label": rng.choice(["a", "b", ""], size),
+            "drug": rng.choice(["aspirin", "no insulin", ""], size),
+            "note": [" ".join(rng.choice(["mild", "not", "acute", "pain"], 9)) for _ in range(size)],
+            "balance": rng.choice([-1, 0, 1], size) * rng.lognormal(3, 0.5, size),
+            "seen": np.datetime64("2024-01-01") + rng.integers(700, size=size).astype("m8[D]"),
+        }
+    )
+    rows = rng.integers(size, size=6)
+
+    def with_lone_cells(n):
+        changed = nodes.assign(claim=np.nan, died=None, scan=None)
+        changed.loc[rows[0], "drug"] = f"compound{n}" + f" dose{n}" * (n % 2)
+        changed.loc[rows[1], "note"] += f" not case{n}"
+        changed.loc[rows[2], "balance"] = 1e5 * n
+        changed.loc[rows[3], "claim"] = -17.5 * n
+        changed.loc[rows[4], "died"] = f"{1900 + n % 100}-0{1 + n % 9}-11"
+        changed.loc[rows[5], "scan"] = f"[{n}.5, 0.25]"
+        return sent((changed, edges))
+
+    assert len({with_lone_cells(int(n)) for n in rng.integers(1, 10**4, 3)}) == 1
