@@ -14,7 +14,7 @@ from umbel.readout.mixture import fit_mixture
 from umbel.readout.sample import MOST_NODES, Sample
 
 HOP_WEIGHT, DEGREE_WEIGHT = 2.0, 1.0  # A mean over neighbours varies less than the node's own row.
-RIDGE_PER_LABEL, LEAST_RIDGE = 30.0, 0.003  # λ = (30 / labels + 0.003) tr Σ
+RIDGE_PER_LABEL, LEAST_RIDGE = 20.0, 0.001  # λ = (20 / labels + 0.001) tr Σ
 MOST_WORDS, MOST_FEATURES = 256, 800  # Σ is dense, so only the commonest features enter.
 OVERLAP = 3  # How many features one number has, about. The prior on Σ is diagonal, so it is scaled by this.
 

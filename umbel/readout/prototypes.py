@@ -25,8 +25,7 @@ SHARPNESS, SMOOTHING_BONUS = (
     0.7,
     0.5,
 )  # Logits are scores times 0.7 separations, and up to 0.5 more if smoothed.
-MIDPOINT = 1.0  # How much of the way the border between two classes moves to halfway between them.
-SELF_TRAINING, GUESSES_PER_LABEL, SELF_SHARPNESS = 0.5, 5.0, 3.0
+SELF_TRAINING, GUESSES_PER_LABEL, SELF_SHARPNESS = 0.8, 5.0, 3.0
 ENOUGH_LABELS = 100  # Per class. With more, the graph's own guesses have nothing to add.
 CO_TRAINING, CO_RIDGE, CO_SHARPNESS, CO_STEPS = 5.0, 0.05, 1.5, 10
 SMOOTHED_SPREAD = 0.65  # SPEAR's smoothing leaves a row about this share of its variance.
@@ -115,7 +114,8 @@ class Prototypes:
         # A prototype of n nodes is off by spread / n in squared length, which is no real distance.
         noise = (1 - model.shares) * SMOOTHED_SPREAD * self.metric.spread / np.maximum(model.counts, 1e-6)
         apart = np.maximum(squares - noise, 0) / np.sqrt(squares)
-        bias = -np.vecdot(weights.reshape(model.means.shape), centre) - MIDPOINT / max(classes - 1, 1) * apart
+        # With two classes this puts the border halfway between them. With more, noise makes that a loss.
+        bias = -np.vecdot(weights.reshape(model.means.shape), centre) - apart / max(classes - 1, 1) ** 2
         centres = offsets[:classes] @ weights[:classes].T
         np.fill_diagonal(centres, apart[0])
         return np.ascontiguousarray(weights.T), bias.astype(np.float32), centres

@@ -16,7 +16,7 @@ from umbel.readout.scores import softmax
 
 # Each kind's usual weight, and the deviation of its prior.
 PRIORS = {
-    "discriminant": (0.9, 0.3),
+    "discriminant": (0.8, 0.3),
     "belief": (0.8, 0.4),
     "affinity": (0.3, 0.4),
     "affinity_1": (0.0, 0.2),
@@ -28,7 +28,7 @@ PRIORS = {
     "votes_1": (0.0, 0.1),
     "votes_2": (0.05, 0.1),
     "votes_far": (0.05, 0.1),
-    "trees": (0.2, 0.25),
+    "trees": (0.35, 0.3),
 }
 SIGNED = (
     "affinity_1",
