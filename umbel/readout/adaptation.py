@@ -159,8 +159,10 @@ class Adaptation:
             labelled, stands_for = stack.probabilities(weights, bias), stack.stands_for[sample.labels]
             self.is_fair = is_fair_sample(labelled, stands_for, softmax(unlabelled))
             shares = np.average(labelled, axis=0, weights=stands_for)
-        # The discriminant of a site with no folds has already found its class shares.
-        if len(sample.labels) and not self.is_fair and (sample.folds or not self._discriminant):
+        has_mixture = (
+            self._discriminant or len(self.classes) == 2
+        )  # Which has found the class shares already.
+        if len(sample.labels) and not self.is_fair and (sample.folds or not has_mixture):
             shift = shift_towards(unlabelled, shares)
             bias, unlabelled = bias + shift, unlabelled + shift
         self._logits = np.vstack([unlabelled, np.log(labelled + 1e-9)]) if sample.folds else unlabelled

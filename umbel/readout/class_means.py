@@ -21,6 +21,7 @@ class ClassMeans:
 
     counts: np.ndarray  # (G, C)
     means: np.ndarray  # (G, C, D) float32
+    has_offsets: bool = True  # Whether the sites' own offsets are still in them.
 
     @classmethod
     def of(cls, counts: np.ndarray, sums: np.ndarray) -> ClassMeans:
@@ -43,7 +44,7 @@ class ClassMeans:
 
     @property
     def whole(self) -> ClassMeans:
-        return ClassMeans(self.counts[:1], self.means[:1])
+        return replace(self, counts=self.counts[:1], means=self.means[:1])
 
     def through(self, basis: sparse.csr_array) -> ClassMeans:
         """The means of the features X @ basis, which are the first columns."""
@@ -118,4 +119,4 @@ class ClassSums:
         for version in range(len(counts)):
             terms = effect_terms(classes, self.counts[version], own[version][:, inner])
             means[version][:, inner] = class_effects(classes, others[:, used] + terms)
-        return ClassMeans(counts, means)
+        return ClassMeans(counts, means, has_offsets=others[:, 0].any() and not others[:, 1:LEADING].any())

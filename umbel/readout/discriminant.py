@@ -7,16 +7,17 @@ A node's row is z = [x, N x, N² x, log(1 + degree)], and class c has the direct
 import numpy as np
 from scipy import linalg
 
-from umbel.readout.basis import PRIOR_NODES, Basis
+from umbel.readout.basis import OVERLAP, PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
 from umbel.readout.evidence import Evidence
-from umbel.readout.mixture import fit_mixture
+from umbel.readout.mixture import fit_mixture, offset_variance, without_noise
 from umbel.readout.sample import MOST_NODES, Sample
 
 HOP_WEIGHT, DEGREE_WEIGHT = 2.0, 1.0  # A mean over neighbours varies less than the node's own row.
 RIDGE_PER_LABEL, LEAST_RIDGE = 20.0, 0.001  # λ = (20 / labels + 0.001) tr Σ
 MOST_WORDS, MOST_FEATURES = 256, 800  # Σ is dense, so only the commonest features enter.
-OVERLAP = 3  # How many features one number has, about. The prior on Σ is diagonal, so it is scaled by this.
+DOUBT = 0.15  # A smaller correlation between neighbours than this says nothing of the edges,
+AGREEMENT = 1.5  # and one within this factor of the model's agrees with it.
 
 
 class Discriminant:
@@ -40,19 +41,25 @@ class Discriminant:
         sample, labels = self.sample, max(model.counts[0].sum(), 1)
         means = self._in_rows(model)
         offsets = means.means - means.centre  # (G, C, D)
-        ridge = (RIDGE_PER_LABEL / labels + LEAST_RIDGE) * self.covariance.trace() + 1e-9
-        inverse = linalg.inv(self.covariance + ridge * np.eye(len(self.mean)), assume_a="pos")
-        directions = offsets @ inverse
-        # A mean of n rows is off by this over n, in squared length under the metric.
-        freedom = max(len(inverse) - ridge * inverse.trace(), 1e-9)
-        gap = self.mean - means.centre[0, 0]
+        width, counts = self.basis.matrix.shape[1], model.counts[0]
+        offsets[..., width:-1] *= self._neighbours_agree(offsets[0], model.shares[0])
+        # The class means come from all sites, so the covariance should too.
+        pooled = self.covariance + np.diag(np.r_[np.outer(self._weights**2, self.basis.elsewhere).ravel(), 0])
+        ridge = (RIDGE_PER_LABEL / labels + LEAST_RIDGE) * pooled.trace() + 1e-9
+        inverse = linalg.inv(pooled + ridge * np.eye(len(pooled)), assume_a="pos")
+        directions, gap = offsets @ inverse, self.mean - means.centre[0, 0]
+        freedom = max(len(inverse) - ridge * inverse.trace(), 1e-9)  # tr(Σ (Σ + λI)⁻¹)
+        centres, shift = offsets[0] @ directions[0].T, directions[0] @ gap
+        unexplained = gap @ inverse @ gap - shift @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ shift
+        covariance = directions[0] @ self.covariance @ directions[0].T
+        # Where scores vary less here than in the federation, their classes lie closer together too.
+        share_here = covariance.trace() / max(np.vdot(directions[0] @ pooled, directions[0]), 1e-30)
         to_logits, bias = fit_mixture(
-            scores=(self._crowd + gap) @ directions[0].T,
-            covariance=directions[0] @ self.covariance @ directions[0].T,
-            centres=offsets[0] @ directions[0].T,
-            counts=model.counts[0],
-            freedom=freedom,
-            gap=float(gap @ inverse @ gap),
+            self._crowd @ directions[0].T + shift,
+            covariance,
+            share_here * without_noise(centres, counts, freedom),
+            counts,
+            offset_variance(unexplained / freedom, len(self._crowd), labels),
         )
         weights = (directions.transpose(0, 2, 1) @ to_logits).astype(np.float32)  # (G, D, C)
         bias = bias + gap @ weights[0]
@@ -85,6 +92,30 @@ class Discriminant:
             intercept,
             DEGREE_WEIGHT * weights[-1],
             share=share,
+        )
+
+    def _neighbours_agree(self, offsets: np.ndarray, shares: np.ndarray) -> float:
+        """How far the model's means over neighbours hold on this site's edges, from 0 to 1.
+
+        They imply a covariance between a node's score and its neighbours', which needs no label to check.
+        Sites with one class each, say, teach that neighbours are always alike.
+        """
+        if len(self.hops) < 2:
+            return 1
+        width = self.basis.matrix.shape[1]
+        own, near = offsets[:, :width], offsets[:, width : 2 * width]
+        u, v = self._crowd[:, :width] @ own.T, self._crowd[:, width : 2 * width] @ near.T
+        centres, their_centres, spread = (
+            own @ own.T,
+            near @ near.T,
+            np.sqrt(np.vdot(u, u) * np.vdot(v, v)) + 1e-30,
+        )
+        # A site with fewer cases than the federation has less variance between classes to show.
+        shown = min(np.vdot(u, u) / len(u) / (shares @ np.vecdot(centres, centres) + 1e-30), 1)
+        implied = shown * len(u) * shares @ np.vecdot(centres, their_centres) / spread
+        doubt = DOUBT**2 + 4 / len(u)
+        return float(
+            np.clip((AGREEMENT * implied * np.vdot(u, v) / spread + doubt) / (implied**2 + doubt), 0, 1)
         )
 
     def _in_rows(self, model: ClassMeans) -> ClassMeans:

@@ -6,17 +6,15 @@ from scipy import linalg, sparse
 from umbel.graph import UNLABELLED, Matrix
 from umbel.graph.features import as_dense
 from umbel.graph.products import product, transposed_product
-from umbel.graph.propagation import restarts
 from umbel.readout.basis import Basis
 from umbel.readout.class_means import HOPS
 from umbel.readout.discriminant import Discriminant
 from umbel.readout.evidence import Evidence
-from umbel.readout.sample import Sample, filtered
+from umbel.readout.sample import Sample
 
 # Each λ is a multiple of a row's mean squared length.
 OWN_RIDGE, NEIGHBOUR_RIDGE, TABLE_RIDGE = 1.0, 0.1, 5.0
 LARGEST_SOLVE = 1500  # Wide rows beyond this many are fitted in batches, whose solutions are averaged.
-FAR_VOTES = (0.85, 6)
 
 
 def table_regression(discriminant: Discriminant, classes: int) -> Evidence:
@@ -45,35 +43,25 @@ def wide_regressions(sample: Sample, basis: Basis, classes: int) -> list[Evidenc
 
 
 def votes(sample: Sample, labels: np.ndarray, classes: int) -> list[Evidence]:
-    """The labels among a node's neighbours, two hops away, and further out, less the site's usual shares."""
+    """The labels among a node's neighbours, and two hops away, less the site's usual shares."""
     if not sample.depth:
         return []
     (nodes,) = (labels != UNLABELLED).nonzero()
     fold = np.zeros(len(labels), np.int32)  # From 1, and 0 for a label that is never held out.
     fold[sample.nodes[sample.labelled]] = sample.fold + 1
     places = nodes.astype(np.int32), fold[nodes] * classes + labels[nodes]
-    members = sparse.csr_array(
-        (np.ones(len(nodes), np.float32), places), (len(labels), (1 + sample.folds) * classes)
-    )
-    far = sample.within_reach(restarts(*FAR_VOTES))[1:]
-    shares = (sample.label_counts / len(nodes)).astype(np.float32)
-    held_out, unlabelled = list[np.ndarray](), list[np.ndarray]()
-    for reached in sample.spread(members, len(far)):
+    shape, shares = (len(labels), (1 + sample.folds) * classes), np.float32(sample.label_counts / len(nodes))
+    evidence = []
+    for hop, reached in enumerate(
+        sample.spread(sparse.csr_array((np.ones(len(nodes), np.float32), places), shape), 2), 1
+    ):
         by_fold = reached.reshape(len(reached), -1, classes)
         total = by_fold.sum(axis=1)
-        for found, counts in (
-            (held_out, total[sample.labelled] - sample.held_out(by_fold)),
-            (unlabelled, total[sample.unlabelled]),
-        ):
-            found.append(counts - counts.sum(axis=1, keepdims=True) * shares)
-    kinds = {"votes_1": [1.0], "votes_2": [0.0, 1.0], **({"votes_far": far} if len(far) > 2 else {})}
-    evidence = []
-    for kind, filter in kinds.items():
-        scores = filtered(held_out, filter), filtered(unlabelled, filter)
-        scale = 1 / max(float(np.sqrt(np.mean(np.vstack(scores) ** 2))), 1e-3)
-        evidence.append(
-            Evidence(kind, scale * scores[0], scale * scores[1], votes=[0, *(scale * w for w in filter)])
-        )
+        scores = np.vstack([total[sample.labelled] - sample.held_out(by_fold), total[sample.unlabelled]])
+        scores -= scores.sum(axis=1, keepdims=True) * shares
+        scale = 1 / max(float(np.sqrt(np.mean(scores**2))), 1e-3)
+        held_out, unlabelled = np.split(scale * scores, [len(sample.labelled)])
+        evidence.append(Evidence(f"votes_{hop}", held_out, unlabelled, votes=[*[0] * hop, scale]))
     return evidence
 
 

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from umbel.graph.products import product, squared_lengths, transposed_product
+from umbel.readout.basis import PRIOR_NODES
 from umbel.readout.class_means import ClassMeans
 from umbel.readout.sample import Sample
 from umbel.sketching import leading_eigenpairs
 
-RANK, NODES_PER_RANK = 64, 12
+RANK, NODES_PER_RANK = 32, 12
 SET_ASIDE, SET_ASIDE_PER_SKEW, MOST_SET_ASIDE = 0.25, 1.25, 0.9
 RIDGE = 1.0  # λ = RIDGE · tr Σ · (1 / labels + 1 / nodes), as both prototypes and Σ are estimates.
 
@@ -25,6 +26,7 @@ class Metric:
 
     directions: np.ndarray  # (D, r) U
     damping: np.ndarray  # (r,)
+    mean: np.ndarray  # (D,) of the nodes
     total: float  # tr Σ
     spread: float  # The squared length, in this metric, of a node's offset from its class.
     skew: float  # How far the nodes' classes seem to be from the model's shares, from 0 to 1.
@@ -33,7 +35,8 @@ class Metric:
         return rows - (rows @ self.directions * self.damping) @ self.directions.T
 
 
-def fit_metric(sample: Sample, model: ClassMeans) -> Metric:
+def fit_metric(sample: Sample, model: ClassMeans, prior_total: float) -> Metric:
+    """`prior_total` is the model's idea of tr Σ."""
     prototypes, rows = model.means[0], sample.features
     directions = prototypes.T / np.maximum(np.linalg.norm(prototypes, axis=1), 1e-20)
     guesses = sample.apply(np.ascontiguousarray(directions), [0.6, 0.25, 0.15]).argmax(axis=1)
@@ -57,18 +60,13 @@ def fit_metric(sample: Sample, model: ClassMeans) -> Metric:
         projected -= members @ (set_aside * (members.T @ projected))
         return transposed_product(rows, projected / nodes)
 
-    rank = width if width <= 2 * RANK else int(np.clip(nodes // NODES_PER_RANK, RANK // 4, RANK))
+    rank = width if width <= 4 * RANK else int(np.clip(nodes // NODES_PER_RANK, RANK // 2, RANK))
     directions, values = leading_eigenpairs(covariance, width, rank)
-    mean = transposed_product(rows, np.full((nodes, 1), 1 / nodes, np.float32))
-    total = max(
-        float(squared_lengths(rows).mean(dtype=float) - np.vdot(mean, mean)), float(values.sum()), 1e-12
-    )
+    mean = transposed_product(rows, np.full((nodes, 1), 1 / nodes, np.float32))[:, 0]
+    total = max(float(squared_lengths(rows).mean(dtype=float) - mean @ mean), float(values.sum()))
+    weight = PRIOR_NODES / nodes
+    total = (nodes * total + weight * prior_total) / (nodes + weight) + 1e-12
     ridge = RIDGE * total * (1 / max(model.counts.sum(), 1) + 1 / nodes)
     damping = 1 - (ridge + values.min(initial=total)) / (ridge + values)
-    return Metric(
-        directions,
-        damping.astype(np.float32),
-        total,
-        max(total - float(damping @ values), 1e-3 * total),
-        skew,
-    )
+    spread = max(total - float(damping @ values), 1e-3 * total)
+    return Metric(directions, damping.astype(np.float32), mean, total, spread, skew)

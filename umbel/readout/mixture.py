@@ -22,38 +22,36 @@ MOST_NODES, STEPS = 600, 25
 
 
 def fit_mixture(
-    scores: np.ndarray,
-    covariance: np.ndarray,
-    centres: np.ndarray,
-    counts: np.ndarray,
-    freedom: float,
-    gap: float,
+    scores: np.ndarray, covariance: np.ndarray, centres: np.ndarray, counts: np.ndarray, offset: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """A matrix (C, C) and a bias (C,) that turn scores (n, C) into logits.
 
-    `centres` (C, C) are the scores of the class means, and `gap` is the squared distance of the site's
-    mean from the model's. Of a squared distance, sampling alone gives `freedom` over the number of rows.
+    `centres` (C, C) are each class's expected scores, and `offset` is from `offset_variance`.
     """
     nodes, shares = len(scores), (counts + 0.5) / (counts + 0.5).sum()
     values, vectors = np.linalg.eigh(covariance)
-    kept = values > max(1e-6 * values[-1], 1e-12)
+    kept = values > max(1e-5 * values[-1], 1e-12)
     if not kept.any():
         return np.zeros_like(covariance), np.log(shares)
     whiten = vectors[:, kept] / np.sqrt(values[kept])
-    mean = scores.mean(axis=0)
-    unexplained = gap - mean @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ mean
-    by_chance = 1 / nodes + 1 / max(counts.sum(), 1)
-    offset = LEAST_OFFSET + OFFSET_GAIN * max(unexplained / freedom - by_chance, 0) + by_chance - 1 / nodes
-    points = scores[:: -(-nodes // MOST_NODES)] @ whiten
-    points += mean @ whiten - points.mean(axis=0)
-    centres = _without_noise(centres, counts, freedom) @ whiten
-    fits = (_em(points, centres, shares, offset, start) for start in (0 * mean @ whiten, mean @ whiten))
+    mean, points = scores.mean(axis=0) @ whiten, scores[:: -(-nodes // MOST_NODES)] @ whiten
+    points += mean - points.mean(axis=0)
+    fits = (_em(points, centres @ whiten, shares, offset, start) for start in (0 * mean, mean))
     _, weights, bias = max(fits, key=lambda fit: fit[0])
     return whiten @ weights, bias
 
 
-def _without_noise(centres: np.ndarray, counts: np.ndarray, freedom: float) -> np.ndarray:
-    """A class's mean scores higher than new nodes of the class will, as its own noise points its way."""
+def offset_variance(unexplained: float, nodes: int, labels: float) -> float:
+    """From the squared gap between the site's mean and the model's, per direction in which classes do not differ."""
+    by_chance = 1 / max(labels, 1)
+    return LEAST_OFFSET + by_chance + OFFSET_GAIN * max(unexplained - by_chance - 1 / nodes, 0)
+
+
+def without_noise(centres: np.ndarray, counts: np.ndarray, freedom: float) -> np.ndarray:
+    """A class's mean scores higher than new nodes of the class will, as its own noise points its way.
+
+    Of the squared length of a mean of n rows, sampling alone gives `freedom` / n.
+    """
     centring = np.eye(len(counts)) - counts / max(counts.sum(), 1e-9)
     noise = centring * (freedom * (counts > 0) / np.maximum(counts, 1)) @ centring.T
     values, vectors = np.linalg.eigh(centres)

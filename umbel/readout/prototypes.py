@@ -11,23 +11,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from umbel.readout.basis import PRIOR_NODES, Basis
+from umbel.readout.basis import OVERLAP, PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
 from umbel.readout.evidence import Evidence
 from umbel.readout.homophily import measure_homophily
 from umbel.readout.metric import fit_metric
+from umbel.readout.mixture import fit_mixture, offset_variance
 from umbel.readout.sample import Filter, Sample, filtered
 from umbel.readout.scores import softmax
 
 PRIOR_LABELS = 5.0  # Added to each class's count, for its prior probability.
 PRIOR_WEIGHT = 0.7
-SHARPNESS, SMOOTHING_BONUS = (
-    0.7,
-    0.5,
-)  # Logits are scores times 0.7 separations, and up to 0.5 more if smoothed.
+# Logits are standardised scores times so many separations, and up to so much more if they are smoothed.
+SHARPNESS, SMOOTHING_BONUS = 0.6, 0.5
 SELF_TRAINING, GUESSES_PER_LABEL, SELF_SHARPNESS = 0.8, 5.0, 3.0
 ENOUGH_LABELS = 100  # Per class. With more, the graph's own guesses have nothing to add.
-CO_TRAINING, CO_RIDGE, CO_SHARPNESS, CO_STEPS = 5.0, 0.05, 1.5, 10
+CO_TRAINING, CO_RIDGE, CO_SHARPNESS, CO_STEPS = 5.0, 0.05, 1.5, 8
 SMOOTHED_SPREAD = 0.65  # SPEAR's smoothing leaves a row about this share of its variance.
 
 
@@ -55,7 +54,7 @@ class Prototypes:
 
     def __init__(self, sample: Sample, basis: Basis, model: ClassMeans) -> None:
         self.sample, self.basis, self.model = sample, basis, model
-        self.metric = fit_metric(sample, model.whole)
+        self.metric = fit_metric(sample, model.whole, float(basis.prior_variance.sum()))
         self._weights, self._bias, centres = self._directions(model)
         self._hops = [self._shaped(scores) + self._bias for scores in sample.hops(self._weights, 2)]
         self.homophily = measure_homophily(sample, [scores[:, 0] for scores in self._hops])
@@ -69,7 +68,8 @@ class Prototypes:
 
     def evidence(self, own: ClassMeans | None, share: float) -> list[Evidence]:
         """The belief from the model, and for a site with labels, parts whose weights they can correct."""
-        kinds = {"belief": self._belief().times(self.sharpness)}
+        is_binary = self.model.counts.shape[1] == 2
+        kinds = {"belief": self._calibrated() if is_binary else self._belief().times(self.sharpness)}
         if own is not None:
             for name, hop, scores in zip(
                 ("affinity", "affinity_1", "affinity_2"), HOPS, self._hops, strict=True
@@ -94,15 +94,50 @@ class Prototypes:
     def _belief(self) -> Linear:
         model, counts = self.model, self.model.counts + PRIOR_LABELS
         prior = PRIOR_WEIGHT / max(self.sharpness, 0.3) * np.log(counts / counts.sum(axis=1, keepdims=True))
-        scores = filtered(self._hops, self.smoothing) if len(self.smoothing) <= len(self._hops) else None
-        if scores is None:
-            scores = self._shaped(self.sample.apply(self._weights, self.smoothing)) + self._bias
-        belief = self._standardised(scores, self.smoothing, self._weights, self._bias).plus(prior)
+        belief = self._standardised(self._scores(), self.smoothing, self._weights, self._bias).plus(prior)
         if self.homophily.is_strong and model.counts[0].mean() <= ENOUGH_LABELS:
             return self._smoothed(self._self_trained(softmax(SELF_SHARPNESS * belief.scores))).plus(prior)
         if self.sample.depth and not self.homophily.is_strong:
             return belief + self._co_trained(softmax(CO_SHARPNESS * belief.scores))
         return belief
+
+    def _calibrated(self) -> Linear:
+        """With two classes one is often rare, and the border matters more than the direction."""
+        sample, counts, scores, weights = (
+            self.sample,
+            self.model.counts[0],
+            self._scores(),
+            self._weights[:, :2],
+        )
+        own, crowd = self._hops[0][sample.crowd, 0], scores[sample.crowd, 0]
+        # Smoothing keeps as much of the distance between the classes as neighbours are alike.
+        signal = min(self._apart.prod() / (np.mean(own**2) + 1e-30), 1)
+        alike = float(np.clip(self.homophily.slope / max(signal, 1e-3), 0, 1))
+        centres = (
+            np.polyval(self.smoothing[::-1], alike) * self._apart[:, None] * np.array([[1, -1], [-1, 1]])
+        )
+        weight = PRIOR_NODES / len(crowd)
+        prior = OVERLAP * weights.T * self.basis.prior_variance @ weights
+        scatter = len(crowd) * np.cov(crowd.T, bias=True)
+        gap = self.metric.mean - self.model.centre[0, 0]
+        unexplained = (gap @ self.metric(gap) - (gap @ weights[:, 0]) ** 2) / self.metric.spread
+        offset = offset_variance(float(unexplained), len(crowd), counts.sum())
+        to_logits, bias = fit_mixture(
+            crowd, (scatter + weight * prior) / (len(crowd) + weight), centres, counts, offset
+        )
+        to_logits = to_logits.astype(np.float32)
+        belief = Linear(
+            scores @ to_logits, [(self.smoothing, weights @ to_logits)], self._bias[0] @ to_logits
+        )
+        belief = belief.plus(bias[None])
+        if sample.depth and len(self.smoothing) == 1 and len(crowd) > 10 * PRIOR_NODES:
+            return belief + self._co_trained(softmax(belief.scores)).times(self.sharpness)
+        return belief
+
+    def _scores(self) -> np.ndarray:
+        if len(self.smoothing) <= len(self._hops):
+            return filtered(self._hops, self.smoothing)
+        return self._shaped(self.sample.apply(self._weights, self.smoothing)) + self._bias
 
     def _directions(self, model: ClassMeans) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights (D, G·C) of length 1 in the metric, their bias (G, C), and the first version's centres' scores."""
@@ -114,8 +149,7 @@ class Prototypes:
         # A prototype of n nodes is off by spread / n in squared length, which is no real distance.
         noise = (1 - model.shares) * SMOOTHED_SPREAD * self.metric.spread / np.maximum(model.counts, 1e-6)
         apart = np.maximum(squares - noise, 0) / np.sqrt(squares)
-        # With two classes this puts the border halfway between them. With more, noise makes that a loss.
-        bias = -np.vecdot(weights.reshape(model.means.shape), centre) - apart / max(classes - 1, 1) ** 2
+        bias = -np.vecdot(weights.reshape(model.means.shape), centre)
         centres = offsets[:classes] @ weights[:classes].T
         np.fill_diagonal(centres, apart[0])
         return np.ascontiguousarray(weights.T), bias.astype(np.float32), centres

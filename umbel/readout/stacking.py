@@ -27,7 +27,6 @@ PRIORS = {
     "own_regression": (0.3, 1.5),
     "votes_1": (0.0, 0.1),
     "votes_2": (0.05, 0.1),
-    "votes_far": (0.05, 0.1),
     "trees": (0.35, 0.3),
 }
 SIGNED = (
@@ -35,7 +34,7 @@ SIGNED = (
     "affinity_2",
     "votes_1",
 )  # Neighbours may be unlike. Other weights cannot be negative.
-BIAS_DEVIATION = 0.3
+BIAS_DEVIATION = 0.5
 
 
 class Stack:
