@@ -49,10 +49,10 @@ class Adaptation:
         self._graph = graph = graph.within(peers.space) if peers and peers.space else graph
         self.classes = classes = _all_classes(peers.summary.classes if peers else (), Members(graph).classes)
         self._labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
-        self._is_table = EFFECTS in peers.summary.extras if peers else has_means(graph, len(classes))
-        self.sample = sample = Sample(graph, self._labels, len(classes), unit_rows=not self._is_table)
+        self.is_table = EFFECTS in peers.summary.extras if peers else has_means(graph, len(classes))
+        self.sample = sample = Sample(graph, self._labels, len(classes), unit_rows=not self.is_table)
         self._own = ClassSums.at_site(
-            graph, sample, classes, None if self._is_table else smoothing, peers.own if peers else None
+            graph, sample, classes, None if self.is_table else smoothing, peers.own if peers else None
         )
         model = self._own.alone()
         if peers:
@@ -60,7 +60,7 @@ class Adaptation:
             model = self._own.with_peers(others, classes, may_include_own=peers.may_include_own)
         self._rows = sample.features if sample.is_whole else sample.features[sample.crowd]
         self._basis = fit_basis(self._rows, graph.space, model)
-        self._discriminant = Discriminant(sample, self._basis) if self._is_table else None
+        self._discriminant = Discriminant(sample, self._basis) if self.is_table else None
         if peers and peers.summary.noise:
             self._evidence = self._evidence_from(model, self._denoised(others, peers.summary.noise))
         else:
@@ -79,21 +79,25 @@ class Adaptation:
 
     @one_blas_thread()
     def blend(
-        self, classes: tuple[str, ...], terms: Sequence[tuple[Filter, np.ndarray]], trust: float
+        self,
+        classes: tuple[str, ...],
+        terms: Sequence[tuple[Filter, np.ndarray]],
+        by_degree: np.ndarray,
+        trust: float,
     ) -> None:
         """Let linear scores for some of the classes decide a share of how the logits vary from node to node."""
-        sample, columns = self.sample, match_classes(classes, self.classes)
-        widened = [
-            (filter, weights @ np.eye(len(self.classes), dtype=np.float32)[columns])
-            for filter, weights in terms
-        ]
-        scores = np.sum([sample.apply(weights, filter) for filter, weights in widened], axis=0)[sample.crowd]
-        mean, logits = scores.mean(axis=0), self._logits
-        if min(len(scores), len(logits)) < PRIOR_NODES:
+        sample, logits, columns = self.sample, self._logits, match_classes(classes, self.classes)
+        if min(len(sample.nodes), len(logits)) < PRIOR_NODES or not trust:
             return
-        usual = logits.mean(axis=0)
+        placing = np.eye(len(self.classes), dtype=np.float32)[columns]
+        terms, by_degree = [(filter, weights @ placing) for filter, weights in terms], by_degree @ placing
+        scores = np.log1p(sample.degree)[:, None] * by_degree
+        scores = sum((sample.apply(weights, filter) for filter, weights in terms), scores)[sample.crowd]
+        mean, usual = scores.mean(axis=0), logits.mean(axis=0)
         factor = trust * spread((logits - usual)[:, columns]) / spread((scores - mean)[:, columns])
-        evidence = Evidence("regression", scores[:0], scores[:0], widened, trust * usual / factor - mean)
+        evidence = Evidence(
+            "regression", scores[:0], scores[:0], terms, trust * usual / factor - mean, by_degree
+        )
         self.scorer = self.scorer.times(1 - trust).adding([evidence], [factor])
 
     def _evidence_from(self, model: ClassMeans, in_basis: ClassMeans | None = None) -> list[Evidence]:
@@ -180,7 +184,7 @@ class Adaptation:
             degrees=np.array([sample.degree.min(), sample.degree.max()]),
             bias=np.where(self._held, bias, NEVER),
             centre=self._rows.mean(axis=0).astype(np.float32),
-            unit_rows=not self._is_table,
+            unit_rows=not self.is_table,
             slots=None if space == self._whole_graph.space else self._whole_graph.space.slots_of(space),
             trees=grown,
         )

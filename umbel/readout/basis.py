@@ -16,13 +16,12 @@ from umbel.graph.features import CIRCLES, EMPTY, FIRST_CIRCLE, SIZE, as_dense
 from umbel.readout.class_means import ClassMeans
 
 PRIOR_NODES = 20  # The model's idea of a variance is rough, so among n nodes it counts as 20 / n more.
-OVERLAP = 2  # That idea leaves out correlations, so in a score it is multiplied by this.
 RARITY = 0.3  # A sparse feature is weighted by its frequency to minus this power, as by IDF.
 SMALLEST_UNIT = 0.1  # A dense feature's variance is raised to this share of the usual, lest it drown.
 TURNS = (0.7, 4.0)  # A circle is kept if a standard deviation turns it by so many radians.
 CIRCLE_WEIGHT, WORD_WEIGHT = 0.7, 1.5  # Against a standardised number.
 LEAST_SPREAD = 0.4  # A number that is mostly zero is scaled as if its spread were this share of its size.
-ELSEWHERE = 0.5  # How much of the variance that a number has in the federation, and lacks here, is restored.
+ELSEWHERE = 0.7  # How much of the variance that a number has in the federation, and lacks here, is restored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,9 +153,12 @@ class Numbers:
         self.usual = cells.sum(axis=0) / known
         variance = (((cells - self.usual) * ~empty) ** 2).sum(axis=0) / known
         gaps = np.abs(columns.mean - columns.centre)[sizes]
-        # A vector has no circles to tell its spread, but its columns are alike, so they tell one another's.
+        # A vector has no circles to tell its spread, but its columns are alike, so they tell one another's,
+        # by the median of a χ².
         alike = (variance + gaps**2)[~self.has_circles]
-        prior = columns.between[sizes] + (2 * np.median(alike) if len(alike) else 0)
+        prior = columns.between[sizes] + (
+            np.median(alike) / (1 - 2 / (9 * columns.nodes)) ** 3 if len(alike) else 0
+        )
         prior[self.has_circles] = (self.row_scale * UNIT * spread_on_circles(self.circles)) ** 2
         weight = PRIOR_NODES / known
         variance = (known * variance + weight * prior) / (known + weight)

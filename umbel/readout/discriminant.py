@@ -7,7 +7,7 @@ A node's row is z = [x, N x, N² x, log(1 + degree)], and class c has the direct
 import numpy as np
 from scipy import linalg
 
-from umbel.readout.basis import OVERLAP, PRIOR_NODES, Basis
+from umbel.readout.basis import PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
 from umbel.readout.evidence import Evidence
 from umbel.readout.mixture import fit_mixture, offset_variance, without_noise
@@ -35,7 +35,7 @@ class Discriminant:
         self._crowd = crowd = crowd[:: -(-len(crowd) // MOST_NODES)]
         prior = np.r_[np.tile(self.basis.prior_variance, len(self.hops)), bool(sample.depth)]
         weight = PRIOR_NODES / len(crowd)  # The prior is rough, so it gives way quickly.
-        self.covariance = (crowd.T @ crowd + np.diag(OVERLAP * weight * prior)) / (len(crowd) + weight)
+        self.covariance = (crowd.T @ crowd + np.diag(weight * prior)) / (len(crowd) + weight)
 
     def evidence(self, model: ClassMeans, share: float) -> Evidence:
         sample, labels = self.sample, max(model.counts[0].sum(), 1)
@@ -52,12 +52,10 @@ class Discriminant:
         centres, shift = offsets[0] @ directions[0].T, directions[0] @ gap
         unexplained = gap @ inverse @ gap - shift @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ shift
         covariance = directions[0] @ self.covariance @ directions[0].T
-        # Where scores vary less here than in the federation, their classes lie closer together too.
-        share_here = covariance.trace() / max(np.vdot(directions[0] @ pooled, directions[0]), 1e-30)
         to_logits, bias = fit_mixture(
             self._crowd @ directions[0].T + shift,
             covariance,
-            share_here * without_noise(centres, counts, freedom),
+            without_noise(centres, counts, freedom),
             counts,
             offset_variance(unexplained / freedom, len(self._crowd), labels),
         )

@@ -18,7 +18,7 @@ LEAST_OFFSET = (
 OFFSET_GAIN = 3.0  # And how much of the variance that they do show is added.
 DISTANCE, DISTANCE_DOUBT = 0.9, 0.15  # The prior on the factor by which the centres are further apart.
 WORTH = 100  # Scores are only roughly Gaussian, so against those priors no sample counts as more nodes.
-MOST_NODES, STEPS = 600, 25
+FEW_NODES, MOST_NODES, STEPS = 10, 600, 25
 
 
 def fit_mixture(
@@ -44,7 +44,8 @@ def fit_mixture(
 def offset_variance(unexplained: float, nodes: int, labels: float) -> float:
     """From the squared gap between the site's mean and the model's, per direction in which classes do not differ."""
     by_chance = 1 / max(labels, 1)
-    return LEAST_OFFSET + by_chance + OFFSET_GAIN * max(unexplained - by_chance - 1 / nodes, 0)
+    gain = OFFSET_GAIN * (nodes / (nodes + FEW_NODES)) ** 3  # A few rows cannot show an offset.
+    return LEAST_OFFSET + by_chance + gain * max(unexplained - by_chance - 1 / nodes, 0)
 
 
 def without_noise(centres: np.ndarray, counts: np.ndarray, freedom: float) -> np.ndarray:
@@ -69,7 +70,7 @@ def _em(
     worth, identity = min(nodes, WORTH), np.eye(rank)
     shares, distance, precision = prior, DISTANCE, identity
     mean, second = points.mean(axis=0), points.T @ points / nodes
-    trusted = nodes / (nodes + 20 / nodes + rank)
+    trusted = nodes / (nodes + 2 * FEW_NODES / nodes + rank)
     for step in range(STEPS + 1):
         means = distance * centres + offset
         weights = precision @ means.T

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from umbel.readout.basis import OVERLAP, PRIOR_NODES, Basis
+from umbel.readout.basis import PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
 from umbel.readout.evidence import Evidence
 from umbel.readout.homophily import measure_homophily
@@ -117,7 +117,7 @@ class Prototypes:
             np.polyval(self.smoothing[::-1], alike) * self._apart[:, None] * np.array([[1, -1], [-1, 1]])
         )
         weight = PRIOR_NODES / len(crowd)
-        prior = OVERLAP * weights.T * self.basis.prior_variance @ weights
+        prior = weights.T * self.basis.prior_variance @ weights
         scatter = len(crowd) * np.cov(crowd.T, bias=True)
         gap = self.metric.mean - self.model.centre[0, 0]
         unexplained = (gap @ self.metric(gap) - (gap @ weights[:, 0]) ** 2) / self.metric.spread

@@ -3,6 +3,7 @@
 A node's row is z = [x̂, 2 · mean of its neighbours' x̂]. With Y the one-hot labels, the weights are
 (ZᵀZ + λI)⁻¹ ZᵀY, after centring. ZᵀY comes from class means. ZᵀZ has (2F)² entries, so for wide
 features a site sends only its product with a public random matrix, which Nyström's method inverts.
+Tables have rows of their own, in `table_ridge`.
 """
 
 from collections.abc import Mapping
@@ -17,10 +18,10 @@ from umbel.graph.unit_rows import UnitRows
 from umbel.readout.adaptation import Adaptation, Peers
 from umbel.readout.class_means import HOPS
 from umbel.readout.scores import Scores
-from umbel.site_effects import EFFECTS
 from umbel.sketching import nystrom, probes
 from umbel.strategies.base import LONGEST_PROTOTYPE, check_prototypes
 from umbel.strategies.pooled import Pooled
+from umbel.strategies.table_ridge import check_table_moments, solve_table, table_moments, table_terms
 from umbel.summary import Summary, held_classes
 
 NEIGHBOUR_WEIGHT = 2.0
@@ -28,11 +29,9 @@ MOST_COLUMNS = 384
 MOST_ENTRIES = 1_400_000  # 5.6 MB of float32, or 11.2 MB under masks.
 STRENGTH = 1.0  # λ, as a multiple of a row's mean squared length.
 LONGEST_ROW = np.hypot(1, NEIGHBOUR_WEIGHT)
-MOST_TRUST, OWN_LABELS = (
-    0.5,
-    0.7,
-)  # The second is a factor for a site that has regressed on its labels already.
-HALF_TRUST_AT = 400  # Labels. With fewer, prototypes and unlabelled nodes do better than a regression.
+MOST_TRUST = 0.6  # The regression's share of the logits,
+OWN_LABELS = 0.8  # times this at a site that has regressed on its own labels already.
+HALF_TRUST_AT = 250  # Labels. With fewer, prototypes and unlabelled nodes do better than a regression.
 SHARPNESS = 6.0  # From fitted one-hot targets to rough log-odds.
 
 
@@ -45,12 +44,19 @@ class Ridge(Pooled):
     def summarize(self, site: Graph) -> Summary:
         site = replace(site, verdicts=None)  # A regression needs true labels.
         summary = super().summarize(site)
-        means, moments, trace = site_moments(site)
-        extras = {"moments": moments, "trace": np.array([trace])}
+        if site.space.blocks:
+            means, extras = table_moments(site)
+        else:
+            means, moments, trace = site_moments(site)
+            extras = {"moments": moments, "trace": np.array([trace])}
         return Summary(summary.classes, summary.counts, np.hstack([summary.prototypes, means]), extras)
 
     def check(self, summary: Summary, width: int) -> None:
         prototypes, means = np.split(summary.prototypes, [width], axis=1)
+        if "layout" in summary.extras:
+            check_prototypes(replace(summary, prototypes=prototypes, extras={}), width, {})
+            check_table_moments(means, summary)
+            return
         shapes = {"moments": probe_for(width).shape, "trace": (1,)}
         check_prototypes(replace(summary, prototypes=prototypes), width, shapes)
         longest, trace = LONGEST_PROTOTYPE * LONGEST_ROW, summary.extras["trace"][0]
@@ -62,6 +68,9 @@ class Ridge(Pooled):
 
     def solve(self, classes: tuple[str, ...], sums: np.ndarray, extras: Mapping[str, np.ndarray]) -> Summary:
         pooled = super().solve(classes, sums, extras)
+        if "layout" in extras:
+            prototypes, means = np.split(pooled.prototypes, [-len(extras["moments"])], axis=1)
+            return Summary(classes, pooled.counts, prototypes, solve_table(pooled.counts, means, extras))
         prototypes, means = np.split(pooled.prototypes, [pooled.prototypes.shape[1] // 3], axis=1)
         weights = solve_ridge(pooled.counts, means, extras["moments"], extras["trace"][0])
         return Summary(classes, pooled.counts, prototypes, {"weights": weights})  # The moments stay here.
@@ -71,19 +80,27 @@ class Ridge(Pooled):
         if self.adapts:
             return super().predict(model, site)
         weights = model.extras["weights"]
+        if site.space.blocks:  # Its regression has no intercept that would hold at every site.
+            return super().predict(model, site)
         fitted = apply_rows(UnitRows(site.features), Walk(site), weights[:-1]) + weights[-1]
         return Scores(model.classes, fitted, lambda: SHARPNESS)
 
     def adapt(self, peers: Peers, site: Graph) -> Adaptation:
         """The regression has seen the site's labels, so they cannot weigh it. It gets a fixed share of the logits."""
         adaptation, model = super().adapt(peers, site), peers.summary
-        if EFFECTS in model.extras:
-            return adaptation
-        own, around = np.split(model.extras["weights"][:-1], 2)
-        labels = model.counts.sum() + (0 if peers.may_include_own else len(adaptation.sample.labels))
-        trust = MOST_TRUST * labels / (labels + HALF_TRUST_AT)
-        terms = [(HOPS[0], own), (HOPS[1], NEIGHBOUR_WEIGHT * around)]
-        adaptation.blend(model.classes, terms, trust * (OWN_LABELS if adaptation.sample.folds else 1))
+        space, weights, by_degree = peers.space or site.space, model.extras["weights"], 0 * model.counts
+        if space.blocks:
+            if not adaptation.is_table:
+                return adaptation
+            terms, by_degree, labels = table_terms(space, weights), weights[-1], model.extras["labels"][0]
+        else:
+            own, around = np.split(weights[:-1], 2)
+            terms = [(HOPS[0], own), (HOPS[1], NEIGHBOUR_WEIGHT * around)]
+            labels = model.counts.sum() + len(adaptation.sample.labels) * (not peers.may_include_own)
+        trust = (
+            MOST_TRUST * labels / (labels + HALF_TRUST_AT) * (OWN_LABELS if adaptation.sample.folds else 1)
+        )
+        adaptation.blend(model.classes, terms, by_degree, trust)
         return adaptation
 
 
