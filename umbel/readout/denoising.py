@@ -13,6 +13,7 @@ from umbel.sketching import leading_eigenpairs
 
 RANK = 48
 SIGNAL = 3.0  # v, as a multiple of the variance of the site's smoothed rows along a direction.
+WORTH = 0.3  # A prototype that is all noise is off by as much as the mean of 1 / 0.3 rows.
 SMOOTHING = (0.7, 2)
 
 
@@ -39,6 +40,3 @@ def denoised(
     # The error that is left, against that of a mean of so many rows.
     error = (SIGNAL * values * (1 - kept)).sum(axis=1) / (SIGNAL * values.sum() + 1e-30)
     return 1 / (1 / counts[:, 0] + WORTH * error), prototypes.astype(np.float32)
-
-
-WORTH = 0.3

@@ -10,7 +10,7 @@ from scipy import linalg
 from umbel.readout.basis import PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
 from umbel.readout.evidence import Evidence
-from umbel.readout.mixture import fit_mixture, offset_variance, without_noise
+from umbel.readout.mixture import fit_mixture, offset_variance, strangeness, without_noise
 from umbel.readout.sample import MOST_NODES, Sample
 
 HOP_WEIGHT, DEGREE_WEIGHT = 2.0, 1.0  # A mean over neighbours varies less than the node's own row.
@@ -52,12 +52,15 @@ class Discriminant:
         centres, shift = offsets[0] @ directions[0].T, directions[0] @ gap
         unexplained = gap @ inverse @ gap - shift @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ shift
         covariance = directions[0] @ self.covariance @ directions[0].T
+        offset = offset_variance(unexplained / freedom, len(self._crowd), labels)
+        # At a site whose scores vary less than the federation's, and not for lack of a class, classes lie closer.
+        share_here = covariance.trace() / max(np.vdot(directions[0] @ pooled, directions[0]), 1e-30)
         to_logits, bias = fit_mixture(
             self._crowd @ directions[0].T + shift,
             covariance,
-            without_noise(centres, counts, freedom),
+            share_here ** strangeness(offset) * without_noise(centres, counts, freedom),
             counts,
-            offset_variance(unexplained / freedom, len(self._crowd), labels),
+            offset,
         )
         weights = (directions.transpose(0, 2, 1) @ to_logits).astype(np.float32)  # (G, D, C)
         bias = bias + gap @ weights[0]

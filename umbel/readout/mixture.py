@@ -12,11 +12,15 @@ import numpy as np
 from umbel.readout.scores import softmax
 
 SHARE_PRIOR = 10.0  # The model's class shares count as this many nodes.
-LEAST_OFFSET = (
-    0.02  # The offset's prior variance, where the other directions show none, in units of the scores'.
-)
-OFFSET_GAIN = 3.0  # And how much of the variance that they do show is added.
+LEAST_OFFSET = 0.02  # The offset's prior variance, in units of the scores', if no other direction shows one,
+OFFSET_GAIN = 3.0  # and how much of the variance that they do show is added.
 DISTANCE, DISTANCE_DOUBT = 0.9, 0.15  # The prior on the factor by which the centres are further apart.
+# At a site with an offset, the scores' shape says less. With one of this variance it is half strange.
+HALF_STRANGE = 0.15
+STRANGE_PRIOR, STRANGE_DISTANCE = (
+    100.0,
+    0.3,
+)  # A wholly strange site adds this to the one, and takes this off the other.
 WORTH = 100  # Scores are only roughly Gaussian, so against those priors no sample counts as more nodes.
 FEW_NODES, MOST_NODES, STEPS = 10, 600, 25
 
@@ -38,7 +42,13 @@ def fit_mixture(
     points += mean - points.mean(axis=0)
     fits = (_em(points, centres @ whiten, shares, offset, start) for start in (0 * mean, mean))
     _, weights, bias = max(fits, key=lambda fit: fit[0])
-    return whiten @ weights, bias
+    caution = (1 + strangeness(offset)) ** -0.5  # For what is not known of its class shares.
+    return caution * whiten @ weights, caution * bias
+
+
+def strangeness(offset: float) -> float:
+    """From 0 to 1: how clearly the site differs from the model by more than its class shares."""
+    return offset**2 / (offset**2 + HALF_STRANGE**2)
 
 
 def offset_variance(unexplained: float, nodes: int, labels: float) -> float:
@@ -68,7 +78,10 @@ def _em(
     """The log posterior, and the weights and bias that give logits. The points' covariance is about I."""
     nodes, rank = points.shape
     worth, identity = min(nodes, WORTH), np.eye(rank)
-    shares, distance, precision = prior, DISTANCE, identity
+    strange = strangeness(variance)
+    firmness = SHARE_PRIOR + STRANGE_PRIOR * strange
+    expected, doubt = DISTANCE * (1 - STRANGE_DISTANCE * strange), DISTANCE_DOUBT
+    shares, distance, precision = prior, expected, identity
     mean, second = points.mean(axis=0), points.T @ points / nodes
     trusted = nodes / (nodes + 2 * FEW_NODES / nodes + rank)
     for step in range(STEPS + 1):
@@ -80,13 +93,13 @@ def _em(
             break
         members = softmax(logits)
         found, sums = members.mean(axis=0), members.T @ points / nodes
-        shares = (nodes * found + SHARE_PRIOR * prior) / (nodes + SHARE_PRIOR)
+        shares = (worth * found + firmness * prior) / (worth + firmness)
         pull = worth * precision
         offset = np.linalg.solve(pull + identity / variance, pull @ (mean - distance * found @ centres))
         along = centres @ pull
         distance = max(
-            (np.vdot(along, sums - np.outer(found, offset)) + DISTANCE / DISTANCE_DOUBT**2)
-            / (found @ np.vecdot(along, centres) + 1 / DISTANCE_DOUBT**2),
+            (np.vdot(along, sums - np.outer(found, offset)) + expected / doubt**2)
+            / (found @ np.vecdot(along, centres) + 1 / doubt**2),
             0.1,
         )
         means = distance * centres + offset
@@ -94,5 +107,5 @@ def _em(
         precision = np.linalg.inv(trusted * within + max(1 - trusted, 0.02) * identity)
     likelihood = np.logaddexp.reduce(logits, axis=1).mean() - np.vdot(precision, second) / 2
     likelihood += np.linalg.slogdet(precision)[1] / 2
-    penalty = offset @ offset / variance + ((distance - DISTANCE) / DISTANCE_DOUBT) ** 2
-    return worth * likelihood - penalty / 2 + SHARE_PRIOR * prior @ np.log(shares), weights, bias
+    penalty = offset @ offset / variance + ((distance - expected) / doubt) ** 2
+    return worth * likelihood - penalty / 2 + firmness * prior @ np.log(shares), weights, bias
