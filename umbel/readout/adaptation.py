@@ -9,7 +9,7 @@ import numpy as np
 from umbel.graph import UNLABELLED, FeatureSpace, Graph
 from umbel.graph.classes import class_key, match_classes
 from umbel.graph.threads import one_blas_thread
-from umbel.readout import local, trees
+from umbel.readout import denoising, local, trees
 from umbel.readout.basis import PRIOR_NODES, fit_basis
 from umbel.readout.class_means import ClassMeans, ClassSums
 from umbel.readout.denoising import denoised
@@ -149,8 +149,11 @@ class Adaptation:
         if self._peers and self._peers.may_include_own:
             counts, sums = counts - self._own.counts[0], sums - self._own.sums[0]
         worth, prototypes = denoised(self._in_basis, matrix, counts, sums @ matrix, noise)
-        sums = worth[:, None] * prototypes + own.counts[..., None] * own.means
-        return ClassMeans(np.maximum(counts, 1) + own.counts, ClassMeans.of(worth + own.counts, sums).means)
+        # A filtered prototype has shrunk towards the site's mean, so its sum counts in full.
+        weight = worth + denoising.HALF_TRUST
+        sums = weight[:, None] * prototypes + own.counts[..., None] * own.means
+        means, known = ClassMeans.of(weight + own.counts, sums).means, worth + own.counts + 1e-3
+        return ClassMeans(np.maximum(counts, 1) + own.counts, means, trust=known / (known + denoising.HALF_TRUST))
 
     def _scorer(self, model: ClassMeans) -> Scorer:
         sample, evidence = self.sample, self._evidence

@@ -13,7 +13,8 @@ from umbel.sketching import leading_eigenpairs
 
 RANK = 48
 SIGNAL = 3.0  # v, as a multiple of the variance of the site's smoothed rows along a direction.
-WORTH = 0.3  # A prototype that is all noise is off by as much as the mean of 1 / 0.3 rows.
+WORTH = 4.0  # A prototype that passes the filter whole is worth so many exact labels, at the least.
+HALF_TRUST = 1.0
 SMOOTHING = (0.7, 2)
 
 
@@ -37,6 +38,5 @@ def denoised(
     counts = np.maximum(counts, 1e-3)[:, None]
     kept = SIGNAL * values / (SIGNAL * values + along / counts**2)
     prototypes = mean + ((sums / counts - mean) @ directions * kept) @ directions.T
-    # The error that is left, against that of a mean of so many rows.
-    error = (SIGNAL * values * (1 - kept)).sum(axis=1) / (SIGNAL * values.sum() + 1e-30)
-    return 1 / (1 / counts[:, 0] + WORTH * error), prototypes.astype(np.float32)
+    passed = np.average(kept, axis=1, weights=values + 1e-30)
+    return np.minimum(WORTH * passed / (1.001 - passed), counts[:, 0]), prototypes.astype(np.float32)

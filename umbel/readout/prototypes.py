@@ -22,6 +22,8 @@ from umbel.readout.scores import softmax
 
 PRIOR_LABELS = 5.0  # Added to each class's count, for its prior probability.
 PRIOR_WEIGHT = 0.7
+TP = 1.0
+LEAST_SIGNAL = 0.05  # Of a prototype's squared offset, at least this share is taken to be real.
 # Logits are standardised scores times so many separations, and up to so much more if they are smoothed.
 SHARPNESS, SMOOTHING_BONUS = 0.6, 0.5
 SELF_TRAINING, GUESSES_PER_LABEL, SELF_SHARPNESS = 0.8, 5.0, 3.0
@@ -93,6 +95,7 @@ class Prototypes:
 
     def _belief(self) -> Linear:
         model, counts = self.model, self.model.counts + PRIOR_LABELS
+        counts = counts if model.trust is None else counts * model.trust**TP
         prior = PRIOR_WEIGHT / max(self.sharpness, 0.3) * np.log(counts / counts.sum(axis=1, keepdims=True))
         belief = self._standardised(self._scores(), self.smoothing, self._weights, self._bias).plus(prior)
         if self.homophily.is_strong and model.counts[0].mean() <= ENOUGH_LABELS:
@@ -148,7 +151,9 @@ class Prototypes:
         weights *= (1 / np.sqrt(squares)).reshape(-1, 1)
         # A prototype of n nodes is off by spread / n in squared length, which is no real distance.
         noise = (1 - model.shares) * SMOOTHED_SPREAD * self.metric.spread / np.maximum(model.counts, 1e-6)
-        apart = np.maximum(squares - noise, 0) / np.sqrt(squares)
+        apart = np.maximum(squares - noise, LEAST_SIGNAL * squares) / np.sqrt(squares)
+        if model.trust is not None and classes > 2:
+            weights *= np.sqrt(model.trust).reshape(-1, 1)
         bias = -np.vecdot(weights.reshape(model.means.shape), centre)
         centres = offsets[:classes] @ weights[:classes].T
         np.fill_diagonal(centres, apart[0])
@@ -179,9 +184,7 @@ class Prototypes:
         sums = self.sample.apply_transposed(
             guesses.reshape(len(guesses), -1) * (trust / sizes).ravel(), [1.0]
         )
-        return ClassMeans(
-            model.counts, (1 - trust[..., None]) * model.means + sums.T.reshape(model.means.shape)
-        )
+        return replace(model, means=(1 - trust[..., None]) * model.means + sums.T.reshape(model.means.shape))
 
     def _co_trained(self, guesses: np.ndarray) -> Linear:
         """A ridge regression of the guesses on the neighbours' mean features."""
