@@ -16,7 +16,7 @@ def accounts(rng, fraud):
 
 
 def bank(rng, size=400, labelled=100, share=0.4, fraud=None, columns=accounts, degree=4, alike=0.7):
-    """(nodes, edges) and the true classes. The first nodes have labels, and a share `alike` of edges joins like ones."""
+    """(nodes, edges) and the true classes. The first nodes have labels. A share `alike` of edges join like ones."""
     fraud = rng.random(size) < share if fraud is None else fraud
     truth, order = np.where(fraud, "fraud", "clean"), np.argsort(fraud, kind="stable")
     source, target = rng.integers(len(fraud), size=(2, degree * len(fraud) // 2))

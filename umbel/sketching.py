@@ -27,14 +27,18 @@ def nystrom(
     return factor @ (vectors / np.sqrt(values)), values
 
 
-def leading_eigenpairs(covariance: Operator, size: int, rank: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nyström's method after one power step. It is exact if `rank` reaches `size`."""
+def leading_eigenpairs(
+    covariance: Operator, size: int, rank: int, steps: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Nyström's method after some power steps. It is exact if `rank` reaches `size`."""
     if rank >= size:
         values, vectors = _positive_part(covariance(np.eye(size, dtype=np.float32)))
         return vectors, values
-    rough = covariance(probes(size, rank))
-    values, vectors = _positive_part(rough.T.astype(float) @ rough, floor=1e-10)
-    basis = rough @ (vectors / np.sqrt(values))
+    basis = probes(size, rank)
+    for _ in range(steps):
+        rough = covariance(basis)
+        values, vectors = _positive_part(rough.T.astype(float) @ rough, floor=1e-10)
+        basis = rough @ (vectors / np.sqrt(values))
     return nystrom(basis, covariance(basis))
 
 

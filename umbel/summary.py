@@ -16,6 +16,9 @@ from umbel.graph.unit_rows import UnitRows
 # With labels on so small a share of nodes, among so many cells, it pays to pick out the rows that they reach.
 FEW_LABELS, MANY_CELLS = 0.02, 40_000
 CELLS_AT_ONCE, FEWEST_AT_ONCE = 2**22, 64  # Classes go in blocks, so that memory is not nodes × classes.
+COUNT_WEIGHT = (
+    0.3  # Under privacy noise a count is released at this weight, so its noise is larger by as much.
+)
 NARROW = 512  # Features.
 MOST_CLASSES_WITH_MEANS = 64
 COMMON = 0.01  # The share of nodes that must have a word for its means over neighbours to be sent.

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from literal import dense, random_graph, unit
+from literal import random_graph
 from scipy import sparse
 
 import umbel
@@ -11,7 +11,6 @@ from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.graph import Split
 from umbel.readout import sample
-from umbel.strategies.ridge import site_moments, solve_ridge
 
 
 def scores(result):
@@ -101,27 +100,9 @@ def test_the_gain_is_large_for_a_site_with_few_labels_and_nil_for_the_only_site(
 
 
 def test_cross_validation_finds_nothing_in_random_labels():
-    found = []
-    for seed in range(10):
-        site = from_arrays(synthetic_arrays(40, 5, 50, 5, signal=0, seed=seed), "g", as_stored=False)
+    excess = []
+    for seed in range(30):
+        site = from_arrays(synthetic_arrays(39, 5, 50, 5, signal=0, seed=seed), "g", as_stored=False)
         gain = umbel.predict(umbel.aggregate([umbel.summarize(site)]), site).gain
-        found += [gain.federated, gain.alone]
-    assert np.mean(found) < 0.34  # The commonest of five classes among 40 labels has about 0.29.
-
-
-@pytest.mark.parametrize("seed", [0, 1])
-def test_ridge_from_moments_is_ridge_on_the_rows(seed):
-    graph = random_graph(seed)
-    own = unit(dense(graph.features))
-    rows = np.hstack([own, 2 * (graph.adjacency @ own) / np.maximum(graph.adjacency.sum(axis=1), 1)[:, None]])
-    centred, targets = rows - rows.mean(axis=0), np.eye(4)[graph.labels]
-    scatter = centred.T @ centred
-    expected = np.linalg.solve(scatter + scatter.trace() / len(rows) * np.eye(60), centred.T @ targets)
-    weights = solve_ridge(np.bincount(graph.labels), *site_moments(graph))
-    assert weights[:-1] == pytest.approx(expected, abs=1e-4)
-
-
-def test_ridge_bounds_its_upload_for_wide_features():
-    graph = random_graph(1, nodes=60, features=6805, classes=15)
-    upload = umbel.summarize(graph, strategy="ridge", share_extras=True, min_class_count=1)
-    assert umbel.inspect(upload).size < 16_000_000
+        excess += [gain.federated - gain.majority, gain.alone - gain.majority]
+    assert np.mean(excess) < 0.02

@@ -36,12 +36,10 @@ class Group:
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     totals: RunningTotals = field(default_factory=RunningTotals)
     reach: float = 0  # No total is larger than this.
-    summaries: dict[str, Summary] = field(
-        default_factory=dict
-    )  # For tables, and a rule that is not additive.
-    holders: dict[str, list[str]] = field(
-        default_factory=lambda: defaultdict(list)
-    )  # Of each readable class.
+    # For tables, and a rule that is not additive.
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    # Of each readable class.
+    holders: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     sketches: Sketches = field(default_factory=Sketches)
 
 

@@ -32,9 +32,8 @@ def horner[T](
 ) -> list[T]:
     """`use` takes each block of the result, so that a caller who only sums it need not hold it."""
     shape = (step.adjacency.shape[0], columns)
-    work = (
-        0 if step.transposed else (len(step.adjacency.data) + shape[0]) * columns
-    )  # Aᵀ has no blocks of rows.
+    # Aᵀ has no blocks of rows.
+    work = 0 if step.transposed else (len(step.adjacency.data) + shape[0]) * columns
     said = spare = None  # The last hop's result, times `say`, and the array that held the one before.
     for hop in range(hops, 0, -1):
         if work < WORTH_A_THREAD:  # One block.

@@ -9,7 +9,7 @@ import numpy as np
 from umbel.graph import UNLABELLED, FeatureSpace, Graph
 from umbel.graph.classes import class_key, match_classes
 from umbel.graph.threads import one_blas_thread
-from umbel.readout import denoising, local, trees
+from umbel.readout import local, trees
 from umbel.readout.basis import PRIOR_NODES, fit_basis
 from umbel.readout.class_means import ClassMeans, ClassSums
 from umbel.readout.denoising import denoised
@@ -25,9 +25,7 @@ from umbel.site_effects import EFFECTS
 from umbel.summary import Members, Summary, has_means
 
 NEVER = -30.0  # The bias of a class that nobody has labelled.
-WORDY = (
-    0.25  # A table is also read by its prototypes if the discriminant leaves out this much of its variance.
-)
+WORDY = 0.25  # A table whose discriminant leaves out this much variance is also read by its prototypes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +57,7 @@ class Adaptation:
             others = _over(peers.summary, classes)
             model = self._own.with_peers(others, classes, may_include_own=peers.may_include_own)
         self._rows = sample.features if sample.is_whole else sample.features[sample.crowd]
-        self._basis = fit_basis(self._rows, graph.space, model)
+        self._basis = fit_basis(self._rows, graph.space, model, is_noisy=bool(peers and peers.summary.noise))
         self._discriminant = Discriminant(sample, self._basis) if self.is_table else None
         if peers and peers.summary.noise:
             self._evidence = self._evidence_from(model, self._denoised(others, peers.summary.noise))
@@ -144,16 +142,11 @@ class Adaptation:
         return found
 
     def _denoised(self, others: Summary, noise: float) -> ClassMeans:
-        matrix, own = self._basis.matrix, self._own.alone().through(self._basis.matrix)
+        matrix = self._basis.matrix
         counts, sums = others.counts, others.counts[:, None] * others.prototypes
         if self._peers and self._peers.may_include_own:
             counts, sums = counts - self._own.counts[0], sums - self._own.sums[0]
-        worth, prototypes = denoised(self._in_basis, matrix, counts, sums @ matrix, noise)
-        # A filtered prototype has shrunk towards the site's mean, so its sum counts in full.
-        weight = worth + denoising.HALF_TRUST
-        sums = weight[:, None] * prototypes + own.counts[..., None] * own.means
-        means, known = ClassMeans.of(weight + own.counts, sums).means, worth + own.counts + 1e-3
-        return ClassMeans(np.maximum(counts, 1) + own.counts, means, trust=known / (known + denoising.HALF_TRUST))
+        return denoised(self._in_basis, matrix, counts, sums, noise, self._own.alone().through(matrix))
 
     def _scorer(self, model: ClassMeans) -> Scorer:
         sample, evidence = self.sample, self._evidence
@@ -166,10 +159,11 @@ class Adaptation:
             labelled, stands_for = stack.probabilities(weights, bias), stack.stands_for[sample.labels]
             self.is_fair = is_fair_sample(labelled, stands_for, softmax(unlabelled))
             shares = np.average(labelled, axis=0, weights=stands_for)
-        has_mixture = (
-            self._discriminant or len(self.classes) == 2
-        )  # Which has found the class shares already.
-        if len(sample.labels) and not self.is_fair and (sample.folds or not has_mixture):
+        # With one class labelled, a mixture has found the class shares already, and noise leaves nothing to go by.
+        is_settled = (
+            self._discriminant or len(self.classes) == 2 or (self._peers and self._peers.summary.noise)
+        )
+        if len(sample.labels) and not self.is_fair and (sample.folds or not is_settled):
             shift = shift_towards(unlabelled, shares)
             bias, unlabelled = bias + shift, unlabelled + shift
         self._logits = np.vstack([unlabelled, np.log(labelled + 1e-9)]) if sample.folds else unlabelled
@@ -182,7 +176,7 @@ class Adaptation:
             weights=np.zeros((0, space.width, len(self.classes)), np.float32),
             filters=np.zeros((1, 0), np.float32),
             votes=np.zeros(1, np.float32),
-            shares=np.divide(sample.label_counts, max(sample.label_counts.sum(), 1), dtype=np.float32),
+            shares=(sample.label_counts / max(int(sample.label_counts.sum()), 1)).astype(np.float32),
             by_degree=np.zeros(len(self.classes), np.float32),
             degrees=np.array([sample.degree.min(), sample.degree.max()]),
             bias=np.where(self._held, bias, NEVER),

@@ -40,9 +40,9 @@ class Basis:
         )
 
 
-def fit_basis(rows: Matrix, space: FeatureSpace, model: ClassMeans) -> Basis:
+def fit_basis(rows: Matrix, space: FeatureSpace, model: ClassMeans, *, is_noisy: bool) -> Basis:
     """`rows` are a fair sample of the site's. No label chooses among the features that they have."""
-    columns = Columns(rows, model, space.width)
+    columns = Columns(rows, model, space.width, 0 if is_noisy else RARITY)  # Rare features are mostly noise.
     return _of_table(columns, space) if space.blocks else _of_matrix(columns)
 
 
@@ -55,7 +55,8 @@ def circle_weights(spread: np.ndarray) -> np.ndarray:
 class Columns:
     """What the site's rows, and the model's class means, say of each feature."""
 
-    def __init__(self, rows: Matrix, model: ClassMeans, width: int) -> None:
+    def __init__(self, rows: Matrix, model: ClassMeans, width: int, rarity: float) -> None:
+        self._power = -rarity
         self.rows, self.nodes, self.has_offsets = rows, rows.shape[0], model.has_offsets
         self.means, self.counts = model.means[0, :, :width], model.counts[0]
         self.centre = model.shares[0] @ self.means
@@ -74,7 +75,7 @@ class Columns:
 
     def rarity(self, block: slice = slice(None)) -> np.ndarray:
         size = self.size[block]
-        return (size + 0.3 * size.sum() / max(np.count_nonzero(size), 1) + 1e-12) ** -RARITY
+        return (size + 0.3 * size.sum() / max(np.count_nonzero(size), 1) + 1e-12) ** self._power
 
     def word_variance(self, block: slice = slice(None)) -> np.ndarray:
         """Of features that are mostly zero: the model's mean, times the size of a cell that is not."""

@@ -22,7 +22,9 @@ class ClassMeans:
     counts: np.ndarray  # (G, C)
     means: np.ndarray  # (G, C, D) float32
     has_offsets: bool = True  # Whether the sites' own offsets are still in them.
-    trust: np.ndarray | None = None  # (G, C) from 0 to 1, where privacy noise leaves some classes all but unknown.
+    trust: np.ndarray | None = (
+        None  # (G, C) from 0 to 1, where privacy noise leaves some classes all but unknown.
+    )
 
     @classmethod
     def of(cls, counts: np.ndarray, sums: np.ndarray) -> ClassMeans:

@@ -20,23 +20,18 @@ LARGEST_SOLVE = 1500  # Wide rows beyond this many are fitted in batches, whose 
 def table_regression(discriminant: Discriminant, classes: int) -> Evidence:
     """Ridge regression on the discriminant's rows."""
     sample, rows = discriminant.sample, discriminant.rows
-    targets = _targets(sample, classes)
-    held_out, weights = ridge(
-        rows[sample.labelled], np.zeros(rows.shape[1], np.float32), targets, TABLE_RIDGE
+    held_out, weights, bias = ridge(rows[sample.labelled], _targets(sample, classes), TABLE_RIDGE)
+    return discriminant.linear(
+        "own_regression", held_out - bias, rows[sample.unlabelled] @ weights, weights, bias
     )
-    return discriminant.linear("own_regression", held_out, (rows @ weights)[sample.unlabelled], weights)
 
 
 def wide_regressions(sample: Sample, basis: Basis, classes: int) -> list[Evidence]:
     """One on a node's own features, and one on its neighbours', which can reveal a class without sharing it."""
     targets, found = _targets(sample, classes), []
-    evenly = np.zeros((len(sample.nodes), 1), np.float32)
-    evenly[sample.crowd] = 1
     kinds = (("own_features", OWN_RIDGE), ("neighbours_features", NEIGHBOUR_RIDGE))
     for hop, (kind, strength) in enumerate(kinds[: 1 + bool(sample.depth)]):
-        mean = sample.apply_transposed(evenly / evenly.sum(), HOPS[hop])[:, 0]
-        held_out, weights = ridge(sample.rows(hop, sample.labelled), mean, targets, strength)
-        bias = -mean @ weights
+        held_out, weights, bias = ridge(sample.rows(hop, sample.labelled), targets, strength)
         unlabelled = sample.apply(weights, HOPS[hop])[sample.unlabelled] + bias
         found.append(Evidence(kind, held_out, unlabelled, [(HOPS[hop], basis.matrix @ weights)], bias))
     return found
@@ -65,36 +60,46 @@ def votes(sample: Sample, labels: np.ndarray, classes: int) -> list[Evidence]:
     return evidence
 
 
-def ridge(
-    rows: Matrix, mean: np.ndarray, targets: np.ndarray, strength: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Leave-one-out predictions, and the weights, of a ridge regression on `rows` less their `mean`."""
+def ridge(rows: Matrix, targets: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Leave-one-out predictions of centred targets, then the weights and the intercept.
+
+    Leaving a row out moves the targets' mean away from it, which says nothing of its features, so that is undone.
+    """
     nodes, width = rows.shape
     if width <= min(nodes, LARGEST_SOLVE):
-        centred = as_dense(rows) - mean
+        centred = as_dense(rows) - (mean := rows.mean(axis=0))
         solved = _inverse(centred.T @ centred, strength / nodes) @ centred.T
-        leverage, weights = np.einsum("ij,ji->i", centred, solved)[:, None], solved @ targets
-        return (centred @ weights - leverage * targets) / (1 - leverage), weights
+        leverage, weights = np.einsum("ij,ji->i", centred, solved)[:, None] + 1 / nodes, solved @ targets
+        held_out = (centred @ weights - leverage * targets) / (1 - leverage)
+        return held_out + targets / (nodes - 1), weights, -mean @ weights
     batches = -(-nodes // LARGEST_SOLVE)
-    held_out, weights = np.zeros_like(targets), np.zeros((width, targets.shape[1]), np.float32)
-    for first in range(batches):
-        batch, aims = (rows[first::batches], targets[first::batches]) if batches > 1 else (rows, targets)
-        dense = as_dense(batch) if len(aims) * width < 2**24 else batch
-        along = product(batch, mean[:, None])
-        inverse = _inverse(as_dense(batch @ dense.T) - along - along.T + mean @ mean, strength / len(aims))
-        dual = inverse @ aims
-        fitted = transposed_product(batch, dual) - np.outer(mean, dual.sum(axis=0))
-        scores = product(rows, fitted) - mean @ fitted if batches > 1 else np.empty_like(targets)
-        scores[first::batches] = aims - dual / inverse.diagonal()[:, None]
-        held_out += scores / batches
-        weights += fitted / batches
-    return held_out, weights
+    fits = [_dual_ridge(rows, targets, strength, slice(first, None, batches)) for first in range(batches)]
+    held_out, weights, bias = (np.add.reduce(parts) / batches for parts in zip(*fits, strict=True))
+    return held_out + targets / (nodes - 1), weights, bias
+
+
+def _dual_ridge(
+    rows: Matrix, targets: np.ndarray, strength: float, batch: slice
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fitted to a batch of the rows, and predicting all of them."""
+    own, aims = (rows, targets) if batch.step == 1 else (rows[batch], targets[batch])
+    gram = as_dense(own @ (as_dense(own) if len(aims) * rows.shape[1] < 2**24 else own).T).astype(float)
+    towards_mean = gram.mean(axis=0)
+    gram -= towards_mean
+    gram -= gram.mean(axis=1, keepdims=True)
+    inverse = _inverse(gram, strength / len(aims))
+    inverse -= inverse.mean()  # The constant is an eigenvector, and the intercept takes it whole.
+    dual = inverse @ aims
+    weights, bias = transposed_product(own, dual), aims.mean(axis=0) - towards_mean.astype(np.float32) @ dual
+    scores = np.empty_like(targets) if batch.step == 1 else product(rows, weights) + bias
+    scores[batch] = aims - dual / inverse.diagonal()[:, None]
+    return scores, weights, bias
 
 
 def _inverse(gram: np.ndarray, share_of_trace: float) -> np.ndarray:
     gram = gram.astype(float)
-    gram[np.diag_indices_from(gram)] += share_of_trace * abs(gram.trace()) + 1e-5
-    return linalg.inv(gram, overwrite_a=True, check_finite=False).astype(np.float32)
+    gram.flat[:: len(gram) + 1] += share_of_trace * abs(gram.trace()) + 1e-4
+    return linalg.inv(gram, overwrite_a=True, check_finite=False, assume_a="pos").astype(np.float32)
 
 
 def _targets(sample: Sample, classes: int) -> np.ndarray:

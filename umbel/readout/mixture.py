@@ -17,10 +17,8 @@ OFFSET_GAIN = 3.0  # and how much of the variance that they do show is added.
 DISTANCE, DISTANCE_DOUBT = 0.9, 0.15  # The prior on the factor by which the centres are further apart.
 # At a site with an offset, the scores' shape says less. With one of this variance it is half strange.
 HALF_STRANGE = 0.15
-STRANGE_PRIOR, STRANGE_DISTANCE = (
-    100.0,
-    0.3,
-)  # A wholly strange site adds this to the one, and takes this off the other.
+# A wholly strange site adds this to the one, and takes this off the other.
+STRANGE_PRIOR, STRANGE_DISTANCE = 100.0, 0.3
 WORTH = 100  # Scores are only roughly Gaussian, so against those priors no sample counts as more nodes.
 FEW_NODES, MOST_NODES, STEPS = 10, 600, 25
 

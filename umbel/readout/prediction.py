@@ -25,9 +25,8 @@ class Prediction:
     confidence: np.ndarray  # (N,) the probability that the winner is right
     logits: Blocks = field(default=list, repr=False)
     judge: Callable[[], Gain | str] = field(default=lambda: "no readout was fitted to this site", repr=False)
-    further: Mapping[str, np.ndarray] = field(
-        default_factory=dict, repr=False
-    )  # Columns after the first three.
+    # Columns after the first three.
+    further: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, ids: np.ndarray, scores: Scores) -> Prediction:

@@ -22,7 +22,6 @@ from umbel.readout.scores import softmax
 
 PRIOR_LABELS = 5.0  # Added to each class's count, for its prior probability.
 PRIOR_WEIGHT = 0.7
-TP = 1.0
 LEAST_SIGNAL = 0.05  # Of a prototype's squared offset, at least this share is taken to be real.
 # Logits are standardised scores times so many separations, and up to so much more if they are smoothed.
 SHARPNESS, SMOOTHING_BONUS = 0.6, 0.5
@@ -95,7 +94,7 @@ class Prototypes:
 
     def _belief(self) -> Linear:
         model, counts = self.model, self.model.counts + PRIOR_LABELS
-        counts = counts if model.trust is None else counts * model.trust**TP
+        counts = counts if model.trust is None else counts * model.trust
         prior = PRIOR_WEIGHT / max(self.sharpness, 0.3) * np.log(counts / counts.sum(axis=1, keepdims=True))
         belief = self._standardised(self._scores(), self.smoothing, self._weights, self._bias).plus(prior)
         if self.homophily.is_strong and model.counts[0].mean() <= ENOUGH_LABELS:

@@ -20,10 +20,8 @@ from umbel.sketching import probes
 
 FOLDS = 4
 DEEPEST = 8  # Hops.
-WHOLE_NODES, WHOLE_CELLS = (
-    20_000,
-    2**19,
-)  # A graph is used whole up to so many nodes, and nodes times classes.
+# A graph is used whole up to so many nodes, and nodes times classes.
+WHOLE_NODES, WHOLE_CELLS = 20_000, 2**19
 SAMPLE_CELLS = 2**17  # Nodes times classes in a sample: of unlabelled nodes, and as many of labelled ones.
 FEWEST_NODES, MOST_NODES, MOST_LABELS = 256, 4096, 32_768
 MOST_UNLABELLED = 2000  # Enough to compare with the labelled nodes.

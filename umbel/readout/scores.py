@@ -11,9 +11,7 @@ import numpy as np
 class Scores:
     classes: tuple[str, ...]
     logits: np.ndarray  # (N, C). The highest wins, and their softmax is the probability of each class,
-    sharpness: Callable[[], float] = lambda: (
-        1.0
-    )  # after multiplying by this, which costs nothing unless used.
+    sharpness: Callable[[], float] = lambda: 1.0  # once they are multiplied by this.
 
     @cached_property
     def winners(self) -> np.ndarray:

@@ -29,11 +29,8 @@ PRIORS = {
     "votes_2": (0.05, 0.1),
     "trees": (0.35, 0.3),
 }
-SIGNED = (
-    "affinity_1",
-    "affinity_2",
-    "votes_1",
-)  # Neighbours may be unlike. Other weights cannot be negative.
+# Neighbours may be unlike. Other weights cannot be negative.
+SIGNED = "affinity_1", "affinity_2", "votes_1"
 BIAS_DEVIATION = 0.5
 
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from umbel.errors import SettingsError
 from umbel.exchange.totals import ONE, Totals
+from umbel.summary import COUNT_WEIGHT
 
-COUNT_WEIGHT = 0.3
 SENSITIVITY = 1.0001 * math.hypot(1, COUNT_WEIGHT)  # The margin covers float32 row lengths.
 GRID = 2**20  # Outputs are rounded to 2⁻¹², so that their low bits say nothing of the input's.
 
