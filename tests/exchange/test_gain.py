@@ -33,7 +33,7 @@ def test_noise_gains_nothing_however_the_data_changed(change):
 
 def test_a_small_site_gains_in_ranking_a_rare_class():
     def faint(rng, fraud):
-        return {f"n{k}": rng.normal(0.35 * fraud) for k in range(40)}
+        return {f"n{k}": rng.normal(0.25 * fraud) for k in range(40)}
 
     rng = np.random.default_rng(0)
     own, _ = bank(rng, 400, 120, share=0.06, columns=faint, alike=0)

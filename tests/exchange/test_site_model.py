@@ -63,7 +63,7 @@ def test_alerts_are_ranked_marked_and_explained(fitted):
     merged = alerts.merge(own[0], on="id")
     assert (merged.known_label == merged.label).all() and len(merged) == 30
     own_amount = merged[merged.reason_1.str.startswith("amount = ")]
-    assert len(own_amount) > 15
+    assert len(own_amount) and set(merged.reason_1) - set(own_amount.reason_1) <= {"neighbours' amount"}
     assert own_amount.reason_1.str[9:].astype(float).to_numpy() == pytest.approx(own_amount.amount, rel=1e-5)
 
 

@@ -102,7 +102,9 @@ def test_the_gain_is_large_for_a_site_with_few_labels_and_nil_for_the_only_site(
 def test_cross_validation_finds_nothing_in_random_labels():
     excess = []
     for seed in range(30):
-        site = from_arrays(synthetic_arrays(39, 5, 50, 5, signal=0, seed=seed), "g", as_stored=False)
+        site = from_arrays(
+            synthetic_arrays(39, 5, 50, 5, signal=0, homophily=0, seed=seed), "g", as_stored=False
+        )
         gain = umbel.predict(umbel.aggregate([umbel.summarize(site)]), site).gain
         excess += [gain.federated - gain.majority, gain.alone - gain.majority]
     assert np.mean(excess) < 0.02

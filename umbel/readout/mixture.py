@@ -102,7 +102,8 @@ def _em(
         )
         means = distance * centres + offset
         within = second - means.T @ sums - sums.T @ means + (means.T * found) @ means
-        precision = np.linalg.inv(trusted * within + max(1 - trusted, 0.02) * identity)
+        values, vectors = np.linalg.eigh(within)  # No class varies more than all of them together.
+        precision = vectors / (trusted * values.clip(0, 1) + max(1 - trusted, 0.02)) @ vectors.T
     likelihood = np.logaddexp.reduce(logits, axis=1).mean() - np.vdot(precision, second) / 2
     likelihood += np.linalg.slogdet(precision)[1] / 2
     penalty = offset @ offset / variance + ((distance - expected) / doubt) ** 2
