@@ -57,6 +57,11 @@ def test_masked_uploads_add_up_to_one_equation_for_each_mean_and_one_count(maske
         np.testing.assert_allclose(total / 2**32, values, atol=1e-4)
 
 
+def test_a_masked_model_holds_nothing_by_which_to_test_a_guess_at_one_site(masked):
+    model = umbel.aggregate([masked(site, strategy="pooled") for site in CLASSES])
+    assert umbel.inspect(model).arrays.keys() <= {"counts", "prototypes", f"extra/{EFFECTS}"}
+
+
 def test_a_site_takes_exactly_its_own_means_out_of_a_masked_model(masked):
     model, north = umbel.aggregate([masked(site) for site in CLASSES]), umbel.load("north")
     others = _without(model, contribution(model, north, Outbox.at_home(), "north").records)
