@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODEL = "double"
+PROBES = ("Some notes on", "It will be about")
 
 
 def completion(content, finish_reason="stop"):
@@ -48,12 +49,13 @@ class Double(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.models = 200, {"data": [{"id": MODEL, "max_model_len": 1024}]}
         self.limit, self.key, self.delay, self.reply = 1024, None, 0, honest
-        self.requests, self.keys_seen = [], set()
+        self.requests, self.keys_seen, self.headers_seen = [], set(), set()
         self.lock, self.in_flight, self.most_in_flight = threading.Lock(), 0, 0
 
     @property
     def texts(self):
-        return [text_of(request) for request in self.requests]
+        """The nodes' texts, which leaves out the made-up one of a probe."""
+        return [text for text in map(text_of, self.requests) if not text.startswith(PROBES)]
 
     def chat(self, request):
         with self.lock:
@@ -83,6 +85,7 @@ class Handler(BaseHTTPRequestHandler):
         return self.send(*(self.refusal() or self.server.chat(request)))
 
     def refusal(self):
+        self.server.headers_seen |= {name.lower() for name in self.headers}
         self.server.keys_seen.add(key := self.headers["Authorization"].removeprefix("Bearer "))
         return (401, {"error": "Unauthorized"}) if self.server.key not in (None, key) else None
 

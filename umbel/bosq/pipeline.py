@@ -53,6 +53,7 @@ def run(data: Any, options: ExplainOptions) -> Explained:
         needed = budget and (options.explanations or task.describable.any())
         backend = connect(task.question, options, options.device) if needed else None
         explainer = Explainer(backend, budget, task.ids, task.describe, task.describable)
+        explainer.probe()
         candidates = _candidates(task, explainer, options)
     with watch("encode"):
         encoder = Encoder(options.encoder, options.encoder_tokens, options.device) if task.texts else None

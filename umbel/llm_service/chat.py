@@ -37,6 +37,9 @@ class Chat(ABC):
     def _generate(self, texts: list[str]) -> Iterator[tuple[str, Outcome]]:
         """Each text with its outcome, in any order. An implementation passes each reply to `_accept`."""
 
+    def probe(self) -> None:  # noqa: B027
+        """Raise now, before any costly work, if the model would refuse every request."""
+
     def outcomes(self, texts: Sequence[str]) -> Iterator[tuple[int, Outcome]]:
         """The outcome for each position, as it arrives."""
         waiting: dict[str, list[int]] = {}

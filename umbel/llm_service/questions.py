@@ -19,6 +19,8 @@ Messages = list[dict[str, str]]
 CONTROL_TOKEN = re.compile(r"<(?=[|｜/\w])|\[(?=/?[A-Z_]{4,}\])")
 # Small models ramble. Once past 120 characters, the sentence in progress is the last.
 BRIEF = r'^[^"\\\x00-\x1f]{10,120}[^"\\\x00-\x1f.]*\.?$'
+# Some templates open the block in the prompt, so that a reply only closes it. A cut-off one never does.
+THOUGHTS = re.compile(r"\A(?!\s*[{`]).*?</think>|\A\s*<think>.*", re.DOTALL)
 NUMBER = re.compile(r"-?\d+(,\d{3})*(\.\d+)?")
 
 
@@ -90,6 +92,7 @@ class Question(ABC):
 
     def parse(self, reply: str) -> Answer:
         """Check a reply here, since a server may ignore the schema. A code fence around it is allowed."""
+        reply = without_thoughts(reply)
         try:
             content = json.loads(reply[reply.index("{") : reply.rindex("}") + 1])
         except ValueError, RecursionError:
@@ -159,6 +162,11 @@ class NumberQuestion(Question):
 
     def verdict_in(self, prose: str) -> float | None:
         return self.checked(float(found[0].replace(",", ""))) if (found := NUMBER.search(prose)) else None
+
+
+def without_thoughts(reply: str) -> str:
+    """What follows a reasoning model's <think> block, whose drafts must not pass for its answer."""
+    return THOUGHTS.sub("", reply, count=1).strip()
 
 
 def well_formed(text: str) -> str:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, FiniteFloat, NonNegativeInt, ValidationError
 
 from umbel.errors import DataError
 from umbel.llm_service.chat import Outcome
-from umbel.llm_service.questions import Answer, Question
+from umbel.llm_service.questions import Answer, Question, without_thoughts
 
 
 class Line(BaseModel):
@@ -29,7 +29,7 @@ class Recorded:
 
     def outcome(self, node_id: str) -> Outcome:
         line = self.lines[node_id]
-        explanation = (line.explanation or "").strip()
+        explanation = without_thoughts(line.explanation or "")
         given = self.question.checked(line.verdict)
         verdict = self.question.verdict_in(explanation) if given is None else given
         answer = Answer(explanation, verdict, line.embedding)

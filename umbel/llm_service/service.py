@@ -100,6 +100,10 @@ class Explainer:
     def answers(self) -> dict[int, Answer]:
         return {node: outcome.answer for node, outcome in self.outcomes.items() if outcome.answer}
 
+    def probe(self) -> None:
+        if self.budget and isinstance(self.backend, Chat):
+            self.backend.probe()
+
     def ask(self, nodes: Iterable[int]) -> None:
         new = [node for node in dict.fromkeys(map(int, nodes)) if node not in self.outcomes]
         if len(new) > self.remaining:
