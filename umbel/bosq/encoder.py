@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from umbel.bosq.options import DEFAULT_ENCODER
+from umbel.bosq.pooling import Pooling
 from umbel.errors import SettingsError
 from umbel.files import home
 from umbel.llm_service.models import pretrained
@@ -19,11 +21,16 @@ CHARACTERS_PER_TOKEN = 50  # Far above any real text's: it spares tokenising the
 
 
 class Encoder:
-    """Mean-pooled, unit-length embeddings, cached by text, model and length limit."""
+    """Unit-length embeddings, cached by text, model, pooling and length limit."""
 
     def __init__(self, name: str, max_tokens: int, device: str = "cpu") -> None:
         self.source, self.max_tokens, self.device = pretrained(name), max_tokens, device
-        self.identity = f"{self.source.identity} ({max_tokens} tokens)"
+        # The default's pooling is known, which spares a site with no network from fetching it.
+        self.pooling = Pooling() if name == DEFAULT_ENCODER else Pooling.of(name, self.source)
+        unusual = (
+            "" if self.pooling == Pooling() else f", {self.pooling.mode} pooling of '{self.pooling.prompt}…'"
+        )
+        self.identity = f"{self.source.identity} ({max_tokens} tokens{unusual})"
         self.store = Store(home() / "embeddings.sqlite")
 
     def encode(self, texts: Sequence[str] | np.ndarray) -> np.ndarray:
@@ -57,14 +64,16 @@ class Encoder:
     def _embed(self, texts: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Positions and their embeddings, in batches of like length so that little is spent on padding."""
         tokenizer, model = self._loaded
-        heads = [text[: CHARACTERS_PER_TOKEN * self.max_tokens] for text in texts]
+        heads = [self.pooling.prompt + text[: CHARACTERS_PER_TOKEN * self.max_tokens] for text in texts]
         tokens = tokenizer(heads, truncation=True, max_length=self.max_tokens)["input_ids"]
         waiting = np.argsort([-len(ids) for ids in tokens], kind="stable")
         while len(waiting):
             size = TOKENS_AT_ONCE[torch.device(self.device).type] // max(len(tokens[waiting[0]]), 1)
             batch, waiting = np.split(waiting, [max(size, 1)])
-            inputs = tokenizer.pad({"input_ids": [tokens[i] for i in batch]}, return_tensors="pt")
+            inputs = tokenizer.pad(
+                {"input_ids": [tokens[i] for i in batch]}, padding_side="right", return_tensors="pt"
+            )
             with torch.inference_mode():
                 states = model(**inputs.to(self.device)).last_hidden_state.float()
-                pooled = (states * inputs["attention_mask"].unsqueeze(-1)).sum(1)
-            yield batch, torch.nn.functional.normalize(pooled).cpu().numpy()
+                pooled = self.pooling(states, inputs["attention_mask"])
+            yield batch, pooled.cpu().numpy()

@@ -14,6 +14,8 @@ from umbel.llm_service.options import LlmOptions
 from umbel.options import Options
 from umbel.settings import PathText
 
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
 
 class MethodOptions(Options):
     budget: str = Field(description="The most nodes to ask about: a number, a share such as 1%, or all.")
@@ -39,7 +41,7 @@ class MethodOptions(Options):
     )
     about: str = Field("", description="A sentence for the prompt: what the nodes are, or what to estimate.")
     encoder: PathText = Field(
-        "sentence-transformers/all-MiniLM-L6-v2",
+        DEFAULT_ENCODER,
         description="The text encoder's name or folder, or none to use the graph's features as they are.",
     )
     encoder_tokens: int = Field(256, ge=8, description="How much of each text the encoder reads.")

@@ -20,6 +20,15 @@ class Pretrained:
 
     folder: Path
     identity: str  # Its name and a hash of its weights, so that a retrained model is another model.
+    repository: str | None  # On the Hub, unless the user gave a folder.
+
+    def fetch(self, file: str) -> None:
+        """Download a file from a subfolder, which `pretrained` leaves out, if it is missing and can be had."""
+        if self.repository and not (self.folder / file).exists():
+            from huggingface_hub import hf_hub_download
+
+            with suppress(OSError, ValueError):
+                hf_hub_download(self.repository, file, revision=self.folder.name)
 
     def load(self, auto_class: str, device: str) -> tuple[Any, Any]:
         """The tokenizer, and the model as one of transformers' Auto classes."""
@@ -41,7 +50,7 @@ class Pretrained:
 def pretrained(name: str) -> Pretrained:
     """A folder, or a model of the Hugging Face Hub, which is contacted only if the model is not on disk."""
     folder = Path(name).expanduser()
-    if not folder.is_dir():
+    if repository := None if folder.is_dir() else name:
         folder = _snapshot(name)
     weights = sorted(folder.glob("model*.safetensors"))
     if not weights:
@@ -50,7 +59,7 @@ def pretrained(name: str) -> Pretrained:
     for path in weights:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    return Pretrained(folder, f"{Path(name).resolve().name}@{digest.hexdigest()[:12]}")
+    return Pretrained(folder, f"{Path(name).resolve().name}@{digest.hexdigest()[:12]}", repository)
 
 
 def has_bfloat16(device: str) -> bool:
