@@ -1,15 +1,14 @@
-"""Two layers of GCN, SAGE or GAT from PyG, over one kind of node or many."""
+"""Two layers of GCN, SAGE or GAT, over one kind of node or many."""
 
 from collections.abc import Mapping
 
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GCNConv, GraphConv, SAGEConv
 
+from umbel.bosq.convolutions import CONVOLUTIONS
 from umbel.bosq.network import Network
 from umbel.bosq.sampling import Block
 
 LAYERS = 2
-HEADS = 4
 States = Mapping[str, Tensor]  # By kind of node.
 
 
@@ -20,16 +19,13 @@ class PlainGnn(nn.Module):
         super().__init__()
         (self.relation,) = network.links
         widths = [(network.features[network.entity].shape[1], hidden), (hidden, outputs)]
-        self.convolutions = nn.ModuleList(_convolution(name, *pair, plain=True) for pair in widths)
+        self.convolutions = nn.ModuleList(CONVOLUTIONS[name](*pair) for pair in widths)
         self.dropout = nn.Dropout(0.5)
 
     def layer(self, depth: int, states: States, block: Block) -> States:
         ((kind, count),) = block.outputs.items()
-        convolution, edges = self.convolutions[depth], block.edges[self.relation]
-        if isinstance(convolution, GCNConv):  # It takes no separate targets.
-            state = convolution(states[kind], edges, block.weights[self.relation])[:count]
-        else:
-            state = convolution((states[kind], states[kind][:count]), edges)
+        edges, weights = block.edges[self.relation], block.weights[self.relation]
+        state = self.convolutions[depth](states[kind], states[kind][:count], edges, weights)
         return {kind: state if depth == LAYERS - 1 else self.dropout(state.relu())}
 
 
@@ -42,8 +38,7 @@ class HeteroGnn(nn.Module):
         self.kinds, self.relations = list(network.features), list(network.links)
         self.inlets = nn.ModuleList(nn.Linear(rows.shape[1], hidden) for rows in network.features.values())
         self.convolutions = nn.ModuleList(
-            nn.ModuleList(_convolution(name, hidden, hidden, plain=False) for _ in self.relations)
-            for _ in range(LAYERS)
+            nn.ModuleList(CONVOLUTIONS[name](hidden, hidden) for _ in self.relations) for _ in range(LAYERS)
         )
         self.head = nn.Linear(hidden, outputs)
         nn.init.zeros_(self.head.weight)  # Training starts from the best constant.
@@ -61,18 +56,7 @@ class HeteroGnn(nn.Module):
         for relation, edges in block.edges.items():
             source, _, target = relation
             convolution = self.convolutions[depth][self.relations.index(relation)]
-            weights = [block.weights[relation]] if isinstance(convolution, GraphConv) else []
-            sums[target] = sums[target] + convolution((states[source], own[target]), edges, *weights)
+            heard = convolution(states[source], own[target], edges, block.weights[relation])
+            sums[target] = sums[target] + heard
         states = {kind: self.activation(total) for kind, total in sums.items()}
         return {kind: self.head(state) for kind, state in states.items()} if depth == LAYERS - 1 else states
-
-
-def _convolution(name: str, inputs: int, outputs: int, *, plain: bool) -> nn.Module:
-    if name == "sage":
-        return SAGEConv(inputs, outputs)
-    if name == "gat":
-        joined = outputs % HEADS == 0
-        width = outputs // HEADS if joined else outputs
-        return GATConv(inputs, width, heads=HEADS, concat=joined, add_self_loops=False)
-    # The sampler supplies the normalisation. GraphConv is PyG's GCN between two kinds of node.
-    return GCNConv(inputs, outputs, normalize=False) if plain else GraphConv(inputs, outputs)

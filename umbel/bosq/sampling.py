@@ -1,7 +1,4 @@
-"""The part of a graph that one layer needs for some nodes, with neighbours sampled if asked.
-
-PyG's own loaders need its compiled add-ons, so this does the same on SciPy's arrays.
-"""
+"""The part of a graph that one layer needs for some nodes, with neighbours sampled if asked."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
