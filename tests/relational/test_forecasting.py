@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from csv_rows import read_csv
+from llm_double import completion
 from shop import TASK, TEST_CUTOFF, shop_tables, write_shop
 
 import umbel
@@ -132,3 +133,10 @@ def test_the_examples_run_on_their_data(explain, real_data, name, folder, dangli
     ).result
     assert sum(result["data"]["dangling_keys"].values()) == dangling
     assert result["mae"] < (1.05 if name == "post_votes" else 1) * result["mae_constant"]
+
+
+def test_the_default_keeps_to_its_trees_when_the_llm_misleads(explain, tmp_path, server):
+    server.reply = lambda request: completion(json.dumps({"estimate": 1e6, "explanation": "Long note."}))
+    result = explain(write_shop(tmp_path), budget=40, use="both", selector="random").result
+    assert result["settings"]["model"] == "boosted"
+    assert result["mae"] == result["no_llm"]["mae"] < 0.6 * result["mae_constant"]

@@ -46,6 +46,7 @@ def test_a_links_index_matches_a_plain_loop():
     for time in range(-1, 33, 3):
         past = [np.sort(link.times[(link.parents == parent) & (link.times < time)]) for parent in range(8)]
         assert link.count(np.arange(8), ALWAYS, time).tolist() == list(map(len, past))
+        assert link.total(np.arange(8), link.times * 1.0, ALWAYS, time).tolist() == list(map(sum, past))
         assert link.times[link.latest(np.arange(8), time, 3)].tolist() == [
             t for ts in past for t in ts[::-1][:3]
         ]
@@ -119,3 +120,13 @@ def test_a_bad_cell_is_named(tmp_path, table, cells, problem):
 def test_a_bad_task_is_named(tmp_path, old, new, problem):
     with pytest.raises(DataError, match=problem):
         read(tmp_path, task=TASK.replace(old, new))
+
+
+def test_where_ignores_letter_case_and_spacing_and_names_a_value_that_no_row_has(tmp_path, caplog):
+    tables = shop_tables()
+    for number, row in enumerate(tables["orders"]):
+        row["state"] = [row["state"].upper(), f" {row['state'].title()}\u00a0", row["state"]][number % 3]
+    untidy = read(tmp_path / "a", tables, TASK.replace('"paid"', '["Paid ", "setled"]'))
+    for found, expected in zip(untidy.cutoffs, read(tmp_path / "b").cutoffs, strict=True):
+        assert np.array_equal(found.targets, expected.targets)
+    assert "no row has 'setled'" in caplog.text

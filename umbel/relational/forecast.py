@@ -47,6 +47,11 @@ class Link:
     def count(self, parents: np.ndarray, start: int, end: int) -> np.ndarray:
         return self.before(parents, end) - self.before(parents, start)
 
+    def total(self, parents: np.ndarray, values: np.ndarray, start: int, end: int) -> np.ndarray:
+        """The sum of a column of the child's, over the rows that `count` counts."""
+        kept = (self.times >= start) & (self.times < end) & (self.parents != NO_ROW) & ~np.isnan(values)
+        return np.bincount(self.parents[kept], values[kept], parents.max(initial=0) + 1)[parents]
+
     def latest(self, parents: np.ndarray, time: int, most: int) -> np.ndarray:
         """Each parent's last `most` rows before `time`, newest first."""
         places = self.before(parents, time)[:, None] - 1 - np.arange(most)

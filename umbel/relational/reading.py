@@ -123,9 +123,13 @@ def _amounts(table: Table, target: TargetSection, size: int, decimal: str | None
     """What each row adds to the target, and NaN for one that does not count."""
     amounts = _numbers(table, target.column, decimal).astype(float) if target.column else np.ones(size)
     for heading, wanted in target.where.items():
-        keys = {class_key(class_name(value)) for value in ([wanted] if isinstance(wanted, str) else wanted)}
+        values = [wanted] if isinstance(wanted, str) else wanted
+        keys = {class_key(class_name(value)): value for value in values}
         cells = _categories(table, heading)
-        matching = [cell for cell in set(cells) if class_key(class_name(cell)) in keys]
+        found = {cell: class_key(class_name(cell)) for cell in set(cells)}
+        for key in sorted(keys.keys() - found.values()):
+            log.warning("target.where: no row has '%s' in the column '%s'.", keys[key], heading)
+        matching = [cell for cell, key in found.items() if key in keys]
         amounts[~np.isin(cells, np.array(matching, object))] = np.nan
     return amounts
 

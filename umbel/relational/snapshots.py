@@ -67,7 +67,7 @@ def _neighbourhood(forecast: Forecast, cutoff: Cutoff) -> dict[str, np.ndarray]:
 
 
 def _columns(forecast: Forecast, name: str, rows: np.ndarray, now: int) -> np.ndarray:
-    """A row's age, its listed numbers and categories, and how many rows point at it, how recently."""
+    """A row's age, its listed numbers and categories, and the count and sums of the rows that point at it."""
     table = forecast.tables[name]
 
     def age(times: np.ndarray) -> np.ndarray:
@@ -82,6 +82,8 @@ def _columns(forecast: Forecast, name: str, rows: np.ndarray, now: int) -> np.nd
         idle = np.zeros(len(rows))
         idle[counts[0] > 0] = age(link.times[link.latest(rows, now, 1)])
         amounts += [*counts, idle]
+        for values in forecast.tables[link.child].numbers.values():
+            amounts += [link.total(rows, values, start, now) for start in starts]
     codes = [_codes(cells[rows]) for cells in table.categories.values()]
     return np.column_stack([np.arcsinh(np.column_stack(amounts)), *codes]).astype(np.float32)
 
