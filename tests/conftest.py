@@ -10,6 +10,9 @@ from umbel.offline import offline_environment
 
 REAL_DATA = Path(os.environ.get("UMBEL_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
+# huggingface_hub reads this on import, and a very large inherited value overflows its HTTP client.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):

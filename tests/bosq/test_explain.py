@@ -3,6 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from csv_rows import read_csv
 from text_graphs import TOPICS, write_encoder, write_graph
 
 import umbel
@@ -240,3 +241,31 @@ def test_a_dry_run_and_a_bad_key_both_stop_before_the_encoding(folder, server, t
 def test_bad_settings_are_named(explain, folder, options, problem):
     with pytest.raises(SettingsError, match=problem):
         explain(folder, **options)
+
+
+def test_verdicts_travel_in_the_enriched_graph_even_with_no_labels(explain, tmp_path):
+    bare = write_graph(tmp_path / "bare", change=lambda row: {"id": row["id"], "text": row["text"]})
+    run = explain(bare, classes="sailing, biology, music", budget=45, out=tmp_path / "out")
+    graph = umbel.load(tmp_path / "out" / "enriched.npz")
+    weights = dict(zip(graph.ids, graph.verdicts.sum(axis=1), strict=True))
+    assert [weights[node["id"]] for node in run.chosen] == pytest.approx([n["weight"] for n in run.chosen])
+    assert graph.classes == tuple(TOPICS)
+    heard = np.flatnonzero(graph.verdicts.any(axis=1))
+    assert np.mean(graph.verdicts[heard].argmax(axis=1) == heard % 3) > 0.9
+
+
+@pytest.mark.parametrize("selector", ["coverage", "bosq"])
+def test_a_person_is_sent_to_unlabelled_nodes_with_no_llm(explain, folder, tmp_path, selector):
+    run = explain(folder, explanations=None, budget=0, suggest=6, selector=selector, out=tmp_path / "out")
+    rows = read_csv(tmp_path / "out" / "to_label.csv")
+    assert len({row["id"] for row in rows} - {f"n{node}" for node in range(12)}) == 6
+    assert all(row["text"].endswith(f"x{row['id'][1:]}") and not row["label"] for row in rows)
+    assert run.result["llm_calls"] == 0
+
+
+def test_a_person_is_sent_first_to_where_the_labels_are_not(tmp_path):
+    arrays = synthetic_arrays(400, 2000, 16, 4, signal=5)
+    labels = np.where((arrays["y"] < 3) & (np.arange(400) < 60), arrays["y"], -1)
+    np.savez(tmp_path / "g.npz", **arrays | {"y": labels})
+    suggested = umbel.explain(tmp_path / "g.npz", budget=0, suggest=3).suggested["id"]
+    assert arrays["y"][suggested[0]] == 3

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 from umbel.bosq import ExplainOptions, smoothing, training
 from umbel.bosq.graphs import graph_task
-from umbel.bosq.guesses import labelled_examples
 from umbel.bosq.learner import Evidence
 from umbel.bosq.network import Network, Shift
 from umbel.bosq.sampling import Sampler
@@ -20,31 +18,45 @@ def prepared(nodes=300, **options):
     graph = from_arrays(synthetic_arrays(nodes, 6 * nodes, 12, 3), "blocks", as_stored=False)
     task = graph_task(graph, options)
     network = Network.encode(task, None)
-    return task, network, labelled_examples(task, network, None), options
+    return task, network, Evidence.of_labels(task), options
 
 
-@pytest.mark.parametrize("name", ["gcn", "sage", "gat"])
-def test_chunked_layers_equal_pyg_on_the_whole_graph(name, monkeypatch):
+def gcn(layer, x, links):
+    looped = links + torch.eye(len(x))
+    scale = looped.sum(1, keepdim=True) ** -0.5
+    return scale * looped @ (scale * x) @ layer.weight + layer.bias
+
+
+def sage(layer, x, links):
+    return layer.own(x) + layer.others(links @ x / links.sum(1, keepdim=True).clamp(min=1))
+
+
+def gat(layer, x, links):
+    heads = []
+    for rows, u, v in zip((x @ layer.weight).chunk(4, 1), layer.of_source, layer.of_target, strict=True):
+        logits = torch.nn.functional.leaky_relu((rows @ v)[:, None] + rows @ u, 0.2)
+        heads.append(logits.masked_fill(links + torch.eye(len(x)) == 0, -torch.inf).softmax(1) @ rows)
+    return (torch.hstack(heads) if layer.joined else sum(heads) / 4) + layer.bias
+
+
+@pytest.mark.parametrize("dense", [gcn, sage, gat])
+def test_chunked_layers_equal_dense_ones_on_the_whole_graph(dense, monkeypatch):
     monkeypatch.setattr(training, "NODES_AT_ONCE", 70)
     task, network, labels, options = prepared(steps=5)
     shift = Shift(np.array([250, 3]), np.ones((2, 12), np.float32))
-    fit = GnnLearner(task, network, name, options).fit(
+    fit = GnnLearner(task, network, dense.__name__, options).fit(
         Evidence(labels.nodes, labels.targets, labels.weights, shift)
     )
-    layers = {
-        "gcn": [GCNConv(12, 16), GCNConv(16, 3)],
-        "sage": [SAGEConv(12, 16), SAGEConv(16, 3)],
-        "gat": [GATConv(12, 4, heads=4), GATConv(16, 3, heads=4, concat=False)],
-    }[name]
-    for ours, theirs in zip(fit.model.convolutions, layers, strict=True):
-        theirs.load_state_dict(ours.state_dict())
     x = network.features["node"] - network.features["node"].mean(axis=0)
     x[[3, 250]] += 1
-    edges = torch.from_numpy(np.stack(next(iter(network.links.values())).nonzero())).long()
-    expected = layers[1](layers[0](torch.from_numpy(x), edges).relu(), edges)
+    links = torch.from_numpy(next(iter(network.links.values())).toarray())
+    first, second = fit.model.convolutions
+    expected = dense(second, dense(first, torch.from_numpy(x), links).relu(), links)
     assert np.allclose(fit.outputs, expected.detach(), atol=1e-4)
     validation = fit.learner.validation
-    losses = task.objective.losses(expected[validation], torch.from_numpy(task.targets[validation]))
+    losses = task.objective.losses(
+        expected[validation], torch.from_numpy(task.objective.coded(task.targets[validation]))
+    )
     assert torch.allclose(fit.validation.losses(fit.model), losses, atol=1e-4)
 
 
@@ -78,7 +90,10 @@ def test_sampled_batches_learn_as_well_as_the_whole_graph():
 def test_the_hypergradient_tells_right_verdicts_from_wrong_ones():
     task, network, labels, options = prepared()
     fit, nodes = GnnLearner(task, network, "gcn", options).fit(labels), task.labelled(Split.TEST)
-    right, wrong = (fit.weight_hypergradient(nodes, (task.targets[nodes] + slip) % 3) for slip in (0, 1))
+    right, wrong = (
+        fit.weight_hypergradient(nodes, task.objective.coded((task.targets[nodes] + slip) % 3))
+        for slip in (0, 1)
+    )
     assert right.mean() < wrong.mean()
 
 

@@ -1,17 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from text_graphs import write_graph
 
-import umbel
-from umbel.bosq import ExplainOptions
 from umbel.bosq.bilevel import straight_through_mask
-from umbel.bosq.graphs import graph_task
 from umbel.bosq.hypergradient import hypergradient, neumann
-from umbel.bosq.kernel import KernelFit
-from umbel.bosq.learner import Evidence
-from umbel.bosq.smoothing import unit_rows
-from umbel.graph import Split
 
 
 def finite_differences(function, point, step):
@@ -69,29 +61,3 @@ def test_the_mask_is_k_hot_forwards_and_k_times_softmax_backwards():
     assert mask.tolist() == pytest.approx([0, 1, 0, 1])
     p = logits.softmax(0).detach()
     assert torch.allclose(torch.autograd.grad(mask[2], logits)[0], 2 * p[2] * (torch.eye(4)[2] - p))
-
-
-def test_the_kernel_is_kernel_ridge_and_its_hypergradient_matches_finite_differences(tmp_path):
-    task = graph_task(umbel.load(write_graph(tmp_path, 30)), ExplainOptions(budget=0))
-    rng, nodes, held_out = np.random.default_rng(0), np.r_[:6, 12:18], task.labelled(Split.VALIDATION)
-    rows, targets, weights = (
-        unit_rows(rng.normal(size=(30, 5))),
-        rng.integers(3, size=12),
-        rng.uniform(0.2, 1, 12),
-    )
-    fit = KernelFit(task, rows, Evidence(nodes, targets, weights), 0)
-
-    def logits(weights):
-        kernel = np.exp(rows @ rows[nodes].T - 1)
-        solved = np.linalg.solve(kernel[nodes] + np.diag(0.75 / weights), np.eye(3)[targets] - 1 / 3)
-        return torch.from_numpy(fit.sharpness * kernel @ solved)
-
-    def loss(weights):
-        return float(
-            task.objective.losses(logits(weights)[held_out], torch.from_numpy(task.targets[held_out])).sum()
-        )
-
-    assert np.allclose(fit.outputs, logits(weights), atol=5e-3)
-    assert np.allclose(
-        fit.weight_hypergradient(nodes, targets), finite_differences(loss, weights, 1e-5), atol=5e-3
-    )

@@ -3,9 +3,9 @@
 data → task → encoded network → no-LLM fit → selector ⇄ LLM → fit on labels and answers → result
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from umbel.bosq.options import ExplainOptions
+from umbel.bosq.options import ExplainKeywords, ExplainOptions
 from umbel.errors import needs_extra
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["ExplainOptions", "explain"]
 
 
-def explain(data: Any, **options: Any) -> Explained:
+def explain(data: Any, **options: Unpack[ExplainKeywords]) -> Explained:
     """Predict every node's class or number, asking an LLM about `budget` nodes at most.
 
     `data` is anything that `umbel.load` reads, or a relational task. See `ExplainOptions` for the rest.

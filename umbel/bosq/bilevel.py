@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from umbel.bosq.boosting import BoostedFit
 from umbel.bosq.network import Shift
 from umbel.bosq.search import Search, Selector
 from umbel.bosq.training import GnnFit, GnnLearner
@@ -40,7 +41,7 @@ class Bilevel(Selector):
                 break
             shift = search.shift()
             mixed = shift.only(candidates[mask.detach().numpy() > 0.5])
-            fit = fit.learner.refit(fit, replace(search.labels, shift=mixed), INNER_STEPS)
+            fit = fit.learner.refit(fit, replace(fit.evidence, shift=mixed), INNER_STEPS)
             slopes = torch.from_numpy(_mask_hypergradient(fit, shift, search)[candidates])
             (gradient,) = torch.autograd.grad(mask, scores, slopes)
             with torch.no_grad():  # Normalised, since a hypergradient's scale is arbitrary.
@@ -69,7 +70,7 @@ def _mask_hypergradient(fit: GnnFit, shift: Shift, search: Search) -> np.ndarray
 
 def _inner_model(search: Search) -> GnnFit:
     """The no-LLM run if that is a GNN, and otherwise a GCN trained for the purpose."""
-    fit = search.baseline
+    fit = search.baseline.correction if isinstance(search.baseline, BoostedFit) else search.baseline
     if not isinstance(fit, GnnFit):
         fit = GnnLearner(search.task, search.network, "gcn", search.options).fit(search.labels)
     if not len(fit.learner.validation) or not len(fit.examples):

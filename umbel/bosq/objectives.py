@@ -23,8 +23,12 @@ class Classes:
     def target(self, verdict: str | float) -> float:
         return self.names.index(str(verdict))
 
-    def losses(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(outputs, targets.long(), reduction="none")
+    def coded(self, targets: np.ndarray) -> np.ndarray:
+        """As a model learns them: (n, C) probabilities."""
+        return (targets[:, None] == np.arange(self.width)).astype(np.float32)
+
+    def losses(self, outputs: torch.Tensor, coded: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(outputs, coded.to(outputs.dtype), reduction="none")
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(axis=1)
@@ -64,6 +68,9 @@ class Number:
 
     def target(self, verdict: str | float) -> float:
         return float(verdict)
+
+    def coded(self, targets: np.ndarray) -> np.ndarray:
+        return targets
 
     def losses(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return (outputs[:, 0] - ((targets - self.median) / self.spread).to(outputs.dtype)).abs()

@@ -3,12 +3,14 @@
 import csv
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Required
 
 from pydantic import Field, field_validator
 
-from umbel.datasets.options import DataOptions
+from umbel.datasets.options import DataKeywords, DataOptions
+from umbel.files import File
 from umbel.graph.classes import class_key
 from umbel.llm_service.options import LlmOptions
 from umbel.options import Options
@@ -18,14 +20,19 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class MethodOptions(Options):
-    budget: str = Field(description="The most nodes to ask about: a number, a share such as 1%, or all.")
+    budget: int | str = Field(
+        description="The most nodes to ask about: a number, a share such as 1%, or all."
+    )
+    suggest: int = Field(0, ge=0, description="List this many nodes that a person should label next.")
     selector: Any = Field(
         None,
         description="coverage, bosq, blend, random, degree, entropy, or a plug-in: module:Class or a file.  "
         "[default: coverage for classes, bosq for a number]",
     )
-    model: Literal["kernel", "gcn", "sage", "gat"] | None = Field(
-        None, description="[default: kernel for classes, gcn with --selector bosq, sage for a number]"
+    model: Literal["kernel", "boosted", "gcn", "sage", "gat"] | None = Field(
+        None,
+        description="[default: kernel for classes, gcn with --selector bosq, boosted for relational tables, "
+        "sage for a number in a graph]",
     )
     use: Literal["text", "verdict", "both"] | None = Field(
         None,
@@ -57,8 +64,8 @@ class MethodOptions(Options):
     out: Path | None = Field(None, description="The folder for the predictions and the result.")
 
     def calls_allowed(self, nodes: int) -> int:
-        if self.budget.endswith("%"):
-            share = float(self.budget[:-1]) / 100
+        if (budget := str(self.budget)).endswith("%"):
+            share = float(budget[:-1]) / 100
             return max(math.floor(round(share * nodes, 6)), int(share > 0))
         return nodes if self.budget == "all" else int(self.budget)
 
@@ -88,3 +95,36 @@ class RelationalOptions(Options):
 
 class ExplainOptions(RelationalOptions, DataOptions, LlmOptions, MethodOptions):
     """Everything that `umbel.explain` takes."""
+
+
+class ExplainKeywords(DataKeywords, total=False):
+    """`ExplainOptions`, as an editor and a type checker see them."""
+
+    budget: Required[int | str]
+    suggest: int
+    selector: Any  # A name, a file, or a subclass of `umbel.bosq.selectors.Selector`, which imports torch.
+    model: Literal["kernel", "boosted", "gcn", "sage", "gat"] | None
+    use: Literal["text", "verdict", "both"] | None
+    classes: str | Sequence[str]
+    target: Literal["classes", "number"] | None
+    about: str
+    encoder: File
+    encoder_tokens: int
+    hidden: int
+    steps: int
+    batch_size: int
+    fanout: int | None
+    device: str
+    seed: int
+    dry_run: bool
+    out: File | None
+    llm: File | None
+    llm_model: str | None
+    explanations: File | None
+    concurrency: int
+    timeout: float
+    retries: int
+    answer_tokens: int
+    context_tokens: int
+    tables: File | None
+    max_entities: int

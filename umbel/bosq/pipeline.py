@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 import torch
 
+from umbel.bosq.boosting import BoostedLearner
 from umbel.bosq.databases import database_task
 from umbel.bosq.encoder import Encoder
 from umbel.bosq.graphs import enriched_graph, graph_task, read_graph
-from umbel.bosq.guesses import labelled_examples, weighed_verdicts
-from umbel.bosq.kernel import KernelLearner
+from umbel.bosq.kernel import KernelFit, KernelLearner
 from umbel.bosq.learner import Evidence, Learner
+from umbel.bosq.names import name_directions, with_stand_ins
 from umbel.bosq.network import NO_SHIFT, Network
 from umbel.bosq.objectives import Classes
 from umbel.bosq.options import ExplainOptions
-from umbel.bosq.reporting import chosen_nodes, prediction_columns, result_of
+from umbel.bosq.reporting import chosen_nodes, prediction_columns, result_of, suggested_nodes
 from umbel.bosq.result import FILES, FORMAT, Explained
 from umbel.bosq.search import Search, Selector
 from umbel.bosq.selectors import find_selector
 from umbel.bosq.task import Task
+from umbel.bosq.training import GnnLearner
+from umbel.bosq.verdicts import weighed_verdicts
 from umbel.errors import DataError, SettingsError
 from umbel.files import check_output
 from umbel.graph import Graph
@@ -39,13 +42,15 @@ def run(data: Any, options: ExplainOptions) -> Explained:
         for name in FILES:
             check_output(options.out.expanduser() / name, graph.files)
     task = scored_task.without_test_labels()
-    options = _with_defaults(options, task)
+    options = _with_defaults(options, task, relational=graph is None)
     selector = find_selector(options.selector)
     budget = options.calls_allowed(int(task.wanted.sum()))
     if budget and options.use == "text" and options.encoder == "none" and not options.explanations:
         raise SettingsError(
             "With --encoder none, an answer's text would be paid for and unused. Add --use verdict."
         )
+    if not budget and not task.texts and np.isnan(task.targets).all():
+        raise DataError("There is nothing to learn from: no training label, no text and no budget.")
     if options.dry_run:
         return _dry_run(task, budget, options)
 
@@ -59,31 +64,36 @@ def run(data: Any, options: ExplainOptions) -> Explained:
         encoder = Encoder(options.encoder, options.encoder_tokens, options.device) if task.texts else None
         network = Network.encode(task, encoder)
     with watch("train_no_llm"):
-        labels = labelled_examples(task, network, encoder)
-        if not budget and not len(labels.nodes):
-            raise DataError("There is nothing to learn from: no training label, no text and no budget.")
-        learner = _learner(task, network, labels, options)
+        names = None
+        if encoder and isinstance(task.objective, Classes):
+            names = name_directions(encoder.encode(task.objective.names), network.features[task.entity])
+        learner, labels = _learner(task, network, names, options)
         baseline = learner.fit(labels)
-        outputs = baseline.outputs
+        baseline.outputs  # noqa: B018  (Predicting is part of this stage.)
 
     search = Search(task, network, labels, baseline, candidates, explainer, encoder, options, watch)
     scores = _select(selector, search)
     usage = explainer.finish()
     evidence = replace(labels, shift=NO_SHIFT if options.use == "verdict" else search.shift())
-    verdicts = None
     with watch("train"):
-        if options.use != "text":
-            verdicts = weighed_verdicts(search, learner, evidence)
-            evidence = verdicts.added_to(evidence)
-        if budget:
-            outputs = learner.fit(evidence).outputs
+        verdicts = None
+        if budget and options.use != "text":
+            judge = learner if isinstance(learner, KernelLearner) else None
+            if not judge and isinstance(task.objective, Classes):
+                judge = KernelLearner(network, names, Evidence.of_labels(task), options.seed)
+            verdicts = weighed_verdicts(search, judge)
+        fit = learner.fit(verdicts.added_to(evidence) if verdicts else evidence) if budget else baseline
+        outputs = fit.outputs
 
     features = evidence.shift.applied(network.features[task.entity])
+    names_weight = fit.names_weight if isinstance(fit, KernelFit) else None
+    suggested = suggested_nodes(task, *_for_a_person(selector, search)) if options.suggest else {}
     explained = Explained(
-        result_of(scored_task, search, outputs, verdicts, usage),
+        result_of(scored_task, search, outputs, verdicts, usage, names_weight),
         prediction_columns(search, outputs),
         chosen_nodes(search, scores, verdicts),
-        graph and enriched_graph(graph, task, features, encoder.identity if encoder else None),
+        graph and enriched_graph(graph, task, features, encoder.identity if encoder else None, verdicts),
+        suggested,
     )
     if options.out:
         explained.save(options.out)
@@ -97,14 +107,18 @@ def _load(data: Any, options: ExplainOptions) -> tuple[Task, Graph | None]:
     return graph_task(graph, options), graph
 
 
-def _with_defaults(options: ExplainOptions, task: Task) -> ExplainOptions:
+def _with_defaults(options: ExplainOptions, task: Task, *, relational: bool) -> ExplainOptions:
     """`--selector bosq` alone is the paper's method. For classes, the default is what measured best."""
     classes = isinstance(task.objective, Classes)
     selector = options.selector or ("coverage" if classes else "bosq")
     paper = selector == "bosq" or not classes
-    model = options.model or ("kernel" if not paper else "gcn" if classes else "sage")
-    if model == "kernel" and not classes:
-        raise SettingsError("The kernel model predicts classes. For a number, use --model sage, gcn or gat.")
+    for_a_number = "boosted" if relational else "sage"
+    model = options.model or ("kernel" if not paper else "gcn" if classes else for_a_number)
+    if model == ("boosted" if classes else "kernel"):
+        wanted = "a number" if classes else "classes"
+        raise SettingsError(
+            f"The {model} model predicts {wanted}. Leave out --model, or use sage, gcn or gat."
+        )
     device = options.device
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -120,12 +134,30 @@ def _candidates(task: Task, explainer: Explainer, options: ExplainOptions) -> np
     return unlabelled if options.use != "text" and len(unlabelled) >= explainer.budget else explainer.askable
 
 
-def _learner(task: Task, network: Network, labels: Evidence, options: ExplainOptions) -> Learner:
+def _learner(
+    task: Task, network: Network, names: np.ndarray | None, options: ExplainOptions
+) -> tuple[Learner, Evidence]:
+    """The model, and what it learns from with no LLM."""
+    labels = Evidence.of_labels(task)
     if options.model == "kernel":
-        return KernelLearner(task, network, labels, options.seed)
-    from umbel.bosq.training import GnnLearner  # PyG takes longer to import than the kernel takes to run.
+        return KernelLearner(network, names, labels, options.seed), labels
+    if options.model == "boosted":
+        return BoostedLearner(task, network, labels, options), labels
+    if names is not None:
+        labels = with_stand_ins(labels, network.smoothed, names)
+    return GnnLearner(task, network, str(options.model), options), labels
 
-    return GnnLearner(task, network, str(options.model), options)
+
+def _for_a_person(selector: Selector, search: Search) -> tuple[np.ndarray, np.ndarray]:
+    """The unlabelled nodes that the selector ranks first when it has no LLM to ask, and their scores."""
+    task = search.task
+    if not (unlabelled := task.wanted & np.isnan(task.targets)).any():
+        return np.empty(0, int), np.empty(0)
+    nobody = Explainer(None, search.options.suggest, task.ids, task.describe, unlabelled)
+    search = replace(search, explainer=nobody, candidates=nobody.askable, watch=Stopwatch())
+    scores = _select(selector, search)
+    nodes = search.best_unasked(scores, nobody.budget)
+    return nodes, scores[nodes]
 
 
 def _select(selector: Selector, search: Search) -> np.ndarray:

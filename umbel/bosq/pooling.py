@@ -31,7 +31,7 @@ class Pooling:
         return torch.nn.functional.normalize(POOLS[self.mode](states, mask.unsqueeze(-1)))
 
     @classmethod
-    def of(cls, name: str, model: Pretrained) -> "Pooling":
+    def of(cls, name: str, model: Pretrained) -> Pooling:
         """A model with no such files is no sentence encoder, and the mean suits it."""
 
         def read(file: str) -> Any:

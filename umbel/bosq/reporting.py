@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from umbel.bosq.guesses import Verdicts
 from umbel.bosq.objectives import Classes
 from umbel.bosq.result import FORMAT
 from umbel.bosq.search import Search, Selector
 from umbel.bosq.task import Task
+from umbel.bosq.verdicts import Verdicts
 from umbel.graph import Split
 from umbel.llm_service import Usage
 from umbel.provenance import versions
@@ -19,7 +19,12 @@ EXCERPT = 400  # Characters of a node's text to show beside its explanation.
 
 
 def result_of(
-    task: Task, search: Search, outputs: np.ndarray, verdicts: Verdicts | None, usage: Usage
+    task: Task,
+    search: Search,
+    outputs: np.ndarray,
+    verdicts: Verdicts | None,
+    usage: Usage,
+    names_weight: float | None,
 ) -> dict[str, Any]:
     objective, test = task.objective, task.labelled(Split.TEST)
     settings = search.options.model_dump(mode="json", exclude={"selector"})
@@ -40,7 +45,8 @@ def result_of(
         **scores,
         "no_llm": no_llm,
         "llm_calls": usage.calls,
-        "llm": {"model": backend and backend.model, **asdict(usage), "kappa": verdicts and verdicts.kappa},
+        "llm": {"model": backend and backend.model, **asdict(usage), **_treatment(verdicts)},
+        "names_weight": names_weight,
         "seconds": {**{stage: search.watch.seconds[stage] for stage in STAGES}, "total": search.watch.total},
         "encoder": search.encoder and search.encoder.identity,
         "classes": list(objective.names) if isinstance(objective, Classes) else None,
@@ -49,6 +55,22 @@ def result_of(
         "settings": {"selector": name, **settings},
         "versions": versions(),
     }
+
+
+def _treatment(verdicts: Verdicts | None) -> dict[str, Any]:
+    """What was made of the verdicts."""
+    return {
+        "kappa": verdicts and verdicts.kappa,
+        "reliability": verdicts and verdicts.reliability,
+        "worth": float(verdicts.weights.sum()) if verdicts else 0.0,
+        "confusions": verdicts.confusions if verdicts else [],
+    }
+
+
+def suggested_nodes(task: Task, nodes: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
+    """`label` is left empty for the person, and the prediction is left out so as not to sway them."""
+    texts = np.array([task.describe(node) for node in nodes], object)
+    return {"id": task.ids[nodes], "label": np.full(len(nodes), "", object), "score": scores, "text": texts}
 
 
 def prediction_columns(search: Search, outputs: np.ndarray) -> dict[str, np.ndarray]:

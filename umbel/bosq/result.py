@@ -15,10 +15,11 @@ from umbel.reporting import report
 from umbel.spreadsheet import write_table
 
 FORMAT = 1
-PREDICTIONS, CHOSEN, ENRICHED, RESULT = FILES = (
+PREDICTIONS, CHOSEN, ENRICHED, SUGGESTED, RESULT = FILES = (
     "predictions.csv",
     "chosen.jsonl",
     "enriched.npz",
+    "to_label.csv",
     "result.json",
 )
 
@@ -29,6 +30,7 @@ class Explained:
     predictions: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)  # By column.
     chosen: list[dict[str, Any]] = field(default_factory=list, repr=False)  # Best score first.
     enriched: Graph | None = None
+    suggested: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)  # By column, best first.
 
     def save(self, folder: Path | str) -> None:
         folder = Path(folder).expanduser()
@@ -39,5 +41,7 @@ class Explained:
             write_npz(folder / ENRICHED, self.enriched)
         else:  # An earlier run's would pass for this one's.
             (folder / ENRICHED).unlink(missing_ok=True)
+        if self.suggested:
+            write_table(folder / SUGGESTED, self.suggested)
         write_json(folder / RESULT, self.result)
         report(folder)

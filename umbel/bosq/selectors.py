@@ -1,15 +1,13 @@
 """The selectors that rank in one pass, and the lookup of any selector by name."""
 
-import warnings
 from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
+from umbel.bosq.coverage import variance_reductions
 from umbel.bosq.search import Search, Selector
-from umbel.bosq.smoothing import unit_rows
+from umbel.bosq.smoothing import leaves, unit_rows
 from umbel.errors import SettingsError
 from umbel.llm_service.progress import heartbeat
 from umbel.plugins import find_plugin
@@ -24,8 +22,8 @@ BUILT_IN = {
     "degree": "umbel.bosq.selectors:Degree",
     "entropy": "umbel.bosq.selectors:Entropy",
 }
-POOL = 20_000  # Nodes to cluster, or four for each call if that is more.
-CAREFUL_UP_TO = 512  # Clusters. Beyond, k-means starts from random nodes and takes few steps.
+POOL = 16_384  # Nodes to choose among, or four for each call if that is more.
+LABELS_AT_MOST = 512  # To take into account.
 
 
 def find_selector(spec: Any) -> Selector:
@@ -56,29 +54,22 @@ class Entropy(Selector):
 
 
 class Coverage(Selector):
-    """One node from each k-means cluster of the smoothed embeddings. Its score is the cluster's share.
+    """Typical nodes of the regions that no label or earlier choice speaks for. See `coverage.py`."""
 
-    It is the node nearest the centre in its smoothed embedding, so that its verdict speaks for the
-    cluster, and in its own text's, which is all that the LLM will see.
-    """
-
-    @heartbeat("Clustering the nodes")
+    @heartbeat("Ranking the nodes")
     def scores(self, search: Search) -> np.ndarray:
-        network, careful = search.network, search.budget <= CAREFUL_UP_TO
+        network, scores = search.network, np.zeros(search.task.size)
         pool = search.rng.permutation(search.candidates)[: max(POOL, 4 * search.budget)]
-        smoothed, weights = network.smoothed[pool], self.weights(search, pool)
-        start, steps = ("k-means++", 100) if careful else ("random", 3)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Twins leave some empty.
-            means = KMeans(
-                search.budget, init=start, n_init=1, max_iter=steps, random_state=search.options.seed
-            )
-            cluster = means.fit_predict(smoothed, sample_weight=weights)
-        own = unit_rows(network.features[network.entity][pool] - network.smoother.mean)
-        typical = np.einsum("ij,ij->i", smoothed + own, means.cluster_centers_[cluster])
-        order = np.argsort(-typical)
-        present, first = np.unique(cluster[order], return_index=True)
-        scores = np.zeros(search.task.size)
-        scores[pool[order[first]]] = np.bincount(cluster, weights)[present] / weights.sum()
+        weights, seen = self.weights(search, pool), 0
+        labelled = network.smoothed[search.rng.permutation(search.labels.nodes)[:LABELS_AT_MOST]]
+        for leaf in map(np.sort, leaves(network.smoothed[pool])):  # Sorting restores the random order.
+            count = search.budget * (seen + len(leaf)) // len(pool) - search.budget * seen // len(pool)
+            nodes, seen = pool[leaf], seen + len(leaf)
+            own = unit_rows(network.features[network.entity][nodes] - network.smoother.mean)
+            if count:
+                scores[nodes] = variance_reductions(
+                    network.smoothed[nodes], own, labelled, weights[leaf], count
+                )
         return scores
 
     def weights(self, search: Search, nodes: np.ndarray) -> np.ndarray:
@@ -86,7 +77,7 @@ class Coverage(Selector):
 
 
 class Blend(Coverage):
-    """Coverage, with finer clusters where a verdict would move the validation loss most."""
+    """Coverage, weighted towards where a verdict would move the labels' loss most."""
 
     DRAWS = 4  # Of the verdict, which is not known before it is paid for.
 

@@ -1,5 +1,7 @@
 """Embeddings smoothed along the graph's edges, and along added edges between similar nodes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -37,18 +39,24 @@ def unit_rows(matrix: np.ndarray) -> np.ndarray:
     return matrix
 
 
+def leaves(rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Groups of like rows, of `LEAF` at most, from a random projection tree."""
+    rng, groups = np.random.default_rng(0), [np.arange(len(rows))]
+    while groups:
+        if len(group := groups.pop()) <= LEAF:
+            yield group
+            continue
+        members = rows[group]
+        direction = members.T @ (members @ rng.standard_normal(rows.shape[1], np.float32))
+        groups += np.array_split(group[np.argsort(members @ direction)], 2)
+
+
 @heartbeat("Linking like nodes")
 def similarity_edges(rows: np.ndarray) -> sparse.csr_array:
-    """Join each node to its nearest, searching only its leaf of a random projection tree to stay linear."""
-    rng = np.random.default_rng(0)
-    groups, sources, targets = [np.arange(len(rows))], [], []
-    while groups:
-        group = groups.pop()
+    """Join each node to its nearest, searching only its leaf to stay linear."""
+    sources, targets = [], []
+    for group in leaves(rows):
         members = rows[group]
-        if len(group) > LEAF:
-            direction = members.T @ (members @ rng.standard_normal(rows.shape[1], np.float32))
-            groups += np.array_split(group[np.argsort(members @ direction)], 2)
-            continue
         cosines = (torch.from_numpy(members) @ torch.from_numpy(members).T).fill_diagonal_(-2)
         nearest = cosines.topk(min(SIMILAR_NODES, len(group) - 1))
         source, rank = np.nonzero(nearest.values.numpy() > 0)

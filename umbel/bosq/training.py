@@ -41,7 +41,7 @@ class GnnLearner:
             kind: self.tensor(rows.mean(axis=0, dtype=float)).float()
             for kind, rows in network.features.items()
         }
-        self.validation = _validation_nodes(task, np.random.default_rng(options.seed))
+        self.validation = validation_nodes(task, options.seed)
 
     def fit(self, evidence: Evidence) -> GnnFit:
         """Train from scratch. Earlier weights are kept only if clearly better on the validation labels."""
@@ -99,7 +99,8 @@ class GnnFit:
         self.learner, self.model, self.evidence, self.steps_taken = learner, model, evidence, steps
         self.examples = np.flatnonzero(~np.isin(evidence.nodes, learner.validation))
         checked = learner.validation
-        self.validation = Batch(learner, checked, learner.task.targets[checked], evidence.shift)
+        truth = learner.task.objective.coded(learner.task.targets[checked])
+        self.validation = Batch(learner, checked, truth, evidence.shift)
 
     def train(self, steps: int, *, keep_best: bool) -> None:
         optimiser = torch.optim.Adam(self.model.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
@@ -124,8 +125,7 @@ class GnnFit:
                     )
         if checks:
             losses, weights_then = min(checks, key=lambda check: float(check[0].mean()))
-            gains = checks[-1][0] - losses
-            if gains.mean() > 2 * gains.std(correction=0) / len(gains) ** 0.5:
+            if clearly_positive((checks[-1][0] - losses).cpu().numpy()):
                 self.model.load_state_dict(weights_then)
         self.model.eval()
         self.steps_taken += steps
@@ -189,9 +189,14 @@ class GnnFit:
         return Batch(self.learner, evidence.nodes[chosen], evidence.targets[chosen], evidence.shift), weights
 
 
-def _validation_nodes(task: Task, rng: np.random.Generator) -> np.ndarray:
+def clearly_positive(gains: np.ndarray) -> bool:
+    """Whether their mean is above zero by two standard errors."""
+    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)
+
+
+def validation_nodes(task: Task, seed: int) -> np.ndarray:
     """Those that are marked or, with none, a fifth of the training nodes of each class."""
-    nodes = task.labelled(Split.VALIDATION)
+    nodes, rng = task.labelled(Split.VALIDATION), np.random.default_rng(seed)
     if not len(nodes):
         training = rng.permutation(task.labelled(Split.TRAIN))
         groups = task.targets[training] if task.objective.width > 1 else np.zeros(len(training))

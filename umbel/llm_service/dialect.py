@@ -42,7 +42,7 @@ class Dialect:
         }
         return {name: value for name, value in parameters.items() if value is not None}
 
-    def after(self, refusal: str) -> "Dialect | None":
+    def after(self, refusal: str) -> Dialect | None:
         """What to try next, if the refusal names a parameter that has a fallback."""
         for name, (words, values) in FALLBACKS.items():
             later = values[values.index(getattr(self, name)) + 1 :]

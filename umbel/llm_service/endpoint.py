@@ -52,7 +52,7 @@ class Endpoint:
             return int(
                 self._send(f"{self.url.removesuffix('/v1')}/tokenize", request, self.timeout, 0)["count"]
             )
-        except (Unanswered, RunError, KeyError, TypeError, ValueError):
+        except Unanswered, RunError, KeyError, TypeError, ValueError:
             return None
 
     def _send(self, url: str, body: dict[str, Any] | None, timeout: float, retries: int) -> Any:
@@ -61,7 +61,7 @@ class Endpoint:
             wait = 0.5 * 2**attempt * random.uniform(0.75, 1)
             try:
                 reply = self.client.request("POST" if body else "GET", url, json=body, timeout=timeout)
-            except (httpx.ReadTimeout, httpx.WriteTimeout):
+            except httpx.ReadTimeout, httpx.WriteTimeout:
                 failure = Unanswered(f"no reply came in {timeout:g} s (see --timeout)")
             except httpx.RequestError as error:
                 failure = RunError(f"Cannot reach the LLM server at {self.url}: {error}")
