@@ -20,7 +20,7 @@ OPTIONS = {
     "summarize": ("umbel.exchange.by_file.options:SummarizeOptions", set()),
     "aggregate": ("umbel.exchange.by_file.options:AggregateOptions", set()),
     "predict": ("umbel.exchange.by_file.options:PredictOptions", set()),
-    "simulate": ("umbel.settings:Settings", {"data", "members"}),
+    "simulate": ("umbel.simulation.options:SimulateOptions", {"data", "members"}),
     "explain": ("umbel.bosq.options:ExplainOptions", set()),
     "Spear": ("umbel.flower.spear:SpearOptions", set()),
     "site_app": ("umbel.flower.site_app:SiteOptions", set()),

@@ -99,3 +99,9 @@ class SimulateKeywords(MethodKeywords, DataKeywords, total=False):
     attackers: int
     edge_noise: float
     feature_noise: float
+    budget: int | str | None
+    llm: File | None
+    llm_model: str | None
+    explanations: File | None
+    encoder: File | None
+    about: str | None

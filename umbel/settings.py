@@ -104,7 +104,7 @@ class Settings(Method, DataOptions):
     unseen: bool = Field(False, description="Keep validation and test nodes off the sites.")
     train_share: float | None = Field(
         None,
-        gt=0,
+        ge=0,
         lt=1,
         description="The share of labels to train on, if the graph has no split.  [default: 0.2]",
     )

@@ -22,8 +22,9 @@ def explain(folder, encoder):
     return partial(umbel.explain, encoder=encoder, explanations=folder / "answers.jsonl", budget=18, steps=30)
 
 
-def test_verdicts_beat_the_run_with_no_llm_which_is_a_budget_of_zero(explain, folder):
-    result, without = explain(folder).result, explain(folder, budget=0).result
+def test_verdicts_beat_the_run_with_no_llm_which_is_a_budget_of_zero(explain, tmp_path):
+    data = write_graph(tmp_path / "many", labels=(8, 2))
+    result, without = explain(data, budget=36).result, explain(data, budget=0).result
     assert result["accuracy"] > result["no_llm"]["accuracy"] + 0.1
     assert (without["accuracy"], without["llm_calls"]) == (result["no_llm"]["accuracy"], 0)
 
@@ -41,14 +42,14 @@ def test_an_llm_that_always_says_the_same_is_not_believed(explain, tmp_path, ser
     assert run.result["accuracy"] > run.result["no_llm"]["accuracy"] - 0.03
 
 
-def test_nor_is_one_that_is_right_now_and_then_and_otherwise_names_its_favourite(explain, tmp_path):
+def test_one_that_mostly_names_its_favourite_is_found_out_and_does_no_harm(explain, tmp_path):
     data, names = write_graph(tmp_path / "many", labels=(8, 2)), list(TOPICS)
     verdicts = {f"n{node}": names[node % 3 if node % 10 < 3 else 0] for node in range(150)}
     lines = [json.dumps({"id": node, "explanation": verdict}) for node, verdict in verdicts.items()]
     (answers := tmp_path / "a.jsonl").write_text("\n".join(lines))
     run = explain(data, explanations=answers, budget="80%", use="verdict")
-    assert run.result["llm"]["kappa"] > 0.05
-    assert sum(node["weight"] for node in run.chosen) < 2
+    assert {habit["called"] for habit in run.result["llm"]["confusions"]} == {"biology"}
+    assert run.result["accuracy"] >= run.result["no_llm"]["accuracy"]
 
 
 @pytest.mark.parametrize("selector", BUILT_IN)
@@ -269,3 +270,17 @@ def test_a_person_is_sent_first_to_where_the_labels_are_not(tmp_path):
     np.savez(tmp_path / "g.npz", **arrays | {"y": labels})
     suggested = umbel.explain(tmp_path / "g.npz", budget=0, suggest=3).suggested["id"]
     assert arrays["y"][suggested[0]] == 3
+
+
+@pytest.mark.parametrize("labels", [(0, 0), (2, 2)])
+def test_a_simulation_explains_at_each_site_and_federates_the_verdicts(tmp_path, encoder, labels, caplog):
+    data = write_graph(
+        tmp_path / "g", labels=labels, change=lambda r: r | {"text": f"{r['label']} {r['text']}"}
+    )
+    options = {"sites": 2, "partition": "random", "encoder": encoder, "explanations": data / "answers.jsonl"}
+    record = umbel.simulate(data, budget=6, out=tmp_path / "out", **options).record
+    assert (record["llm"]["calls"], len(record["took_part"])) == (12, 2)
+    assert record["accuracy_at_sites"] > 0.7
+    assert "name no node" not in caplog.text
+    with pytest.raises(SettingsError, match="needs --budget"):
+        umbel.simulate(data, **options)

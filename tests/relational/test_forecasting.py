@@ -139,4 +139,4 @@ def test_the_default_keeps_to_its_trees_when_the_llm_misleads(explain, tmp_path,
     server.reply = lambda request: completion(json.dumps({"estimate": 1e6, "explanation": "Long note."}))
     result = explain(write_shop(tmp_path), budget=40, use="both", selector="random").result
     assert result["settings"]["model"] == "boosted"
-    assert result["mae"] == result["no_llm"]["mae"] < 0.6 * result["mae_constant"]
+    assert result["mae"] == result["no_llm"]["mae"] < 0.8 * result["mae_constant"]

@@ -11,7 +11,6 @@ from sklearn.decomposition import TruncatedSVD
 from umbel.bosq.objectives import Classes, Number, Objective
 from umbel.bosq.options import ExplainOptions
 from umbel.bosq.task import Task
-from umbel.bosq.verdicts import Verdicts
 from umbel.datasets import DataOptions, read
 from umbel.datasets.splits import with_split
 from umbel.errors import DataError
@@ -63,7 +62,7 @@ def graph_task(graph: Graph, options: ExplainOptions) -> Task:
 
 
 def enriched_graph(
-    graph: Graph, task: Task, features: np.ndarray, encoder: str | None, verdicts: Verdicts | None
+    graph: Graph, task: Task, features: np.ndarray, encoder: str | None, weak: np.ndarray | None
 ) -> Graph | None:
     """The graph with explanations and verdicts. It holds only features that mean the same at every site."""
     if isinstance(task.objective, Number):  # The federated commands predict classes.
@@ -71,12 +70,10 @@ def enriched_graph(
     names = task.objective.names
     added = [name for name, at in zip(names, match_classes(names, graph.classes), strict=True) if at < 0]
     graph = replace(graph, classes=(*graph.classes, *added), verdicts=None)
-    if verdicts:
-        weak = np.zeros((graph.num_nodes, len(graph.classes)), np.float32)
-        weak[np.ix_(verdicts.nodes, match_classes(names, graph.classes))] = (
-            verdicts.weights[:, None] * verdicts.targets
-        )
-        graph = replace(graph, verdicts=weak)
+    if weak is not None:
+        verdicts = np.zeros((graph.num_nodes, len(graph.classes)), np.float32)
+        verdicts[:, match_classes(names, graph.classes)] = weak
+        graph = replace(graph, verdicts=verdicts)
     if encoder is None:
         return (
             replace(graph, features=features, text=None) if features.shape == graph.features.shape else None

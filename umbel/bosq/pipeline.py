@@ -22,7 +22,7 @@ from umbel.bosq.search import Search, Selector
 from umbel.bosq.selectors import find_selector
 from umbel.bosq.task import Task
 from umbel.bosq.training import GnnLearner
-from umbel.bosq.verdicts import weighed_verdicts
+from umbel.bosq.verdicts import weak_labels, weighed_verdicts
 from umbel.errors import DataError, SettingsError
 from umbel.files import check_output
 from umbel.graph import Graph
@@ -31,7 +31,7 @@ from umbel.relational import find_forecast
 from umbel.stopwatch import Stopwatch
 
 
-def run(data: Any, options: ExplainOptions) -> Explained:
+def run(data: Any, options: ExplainOptions, *, is_part: bool = False) -> Explained:
     watch = Stopwatch()
     if options.out and not options.dry_run:
         for name in FILES:
@@ -58,6 +58,8 @@ def run(data: Any, options: ExplainOptions) -> Explained:
         needed = budget and (options.explanations or task.describable.any())
         backend = connect(task.question, options, options.device) if needed else None
         explainer = Explainer(backend, budget, task.ids, task.describe, task.describable)
+        if not is_part:
+            explainer.warn_of_strangers()
         explainer.probe()
         candidates = _candidates(task, explainer, options)
     with watch("encode"):
@@ -88,11 +90,12 @@ def run(data: Any, options: ExplainOptions) -> Explained:
     features = evidence.shift.applied(network.features[task.entity])
     names_weight = fit.names_weight if isinstance(fit, KernelFit) else None
     suggested = suggested_nodes(task, *_for_a_person(selector, search)) if options.suggest else {}
+    weak = weak_labels(task, verdicts, outputs) if verdicts and isinstance(task.objective, Classes) else None
     explained = Explained(
         result_of(scored_task, search, outputs, verdicts, usage, names_weight),
         prediction_columns(search, outputs),
         chosen_nodes(search, scores, verdicts),
-        graph and enriched_graph(graph, task, features, encoder.identity if encoder else None, verdicts),
+        graph and enriched_graph(graph, task, features, encoder.identity if encoder else None, weak),
         suggested,
     )
     if options.out:

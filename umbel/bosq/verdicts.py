@@ -12,6 +12,7 @@ from umbel.bosq.kernel import KernelLearner
 from umbel.bosq.learner import Evidence
 from umbel.bosq.objectives import Classes
 from umbel.bosq.search import Search
+from umbel.bosq.task import Task
 from umbel.graph import Split
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ TRIAL_WEIGHT = 0.5  # Of a verdict, while it serves to judge the others.
 FULL_WEIGHT_UP_TO = 30  # Verdicts, or four a class. An LLM's errors repeat, so more add only a logarithm.
 ESTIMATE_WEIGHT = 0.3  # Of a number from an LLM that agrees fully with the run without it.
 UNRELIABLE = 0.25  # Below this the user is warned. It changes no weight.
+ENOUGH = 5  # Labels a class, for a site to have something to upload.
 JUDGED = 3000  # Verdicts are enough to measure agreement.
 
 
@@ -66,6 +68,21 @@ def weighed_verdicts(search: Search, judge: KernelLearner | None) -> Verdicts | 
     if verdicts.reliability < UNRELIABLE:
         log.warning("Nothing bears the LLM's verdicts out, so they get little weight. Try a larger model.")
     return verdicts
+
+
+def weak_labels(task: Task, verdicts: Verdicts, outputs: np.ndarray) -> np.ndarray:
+    """(N, C) weights, for `Graph.verdicts`.
+
+    Ten verdicts cannot fill seven classes' means. So where labels and verdicts come to under `ENOUGH` a
+    class, the other nodes' predictions make up the rest, as far as the LLM is reliable.
+    """
+    guessed = np.isnan(task.targets)
+    lack = max(ENOUGH * task.objective.width - np.sum(~guessed) - verdicts.weights.sum(), 0)
+    guessed[verdicts.nodes] = False
+    weight = min(lack / max(guessed.sum(), 1), 1) * verdicts.reliability
+    weak = special.softmax(outputs, axis=1) * (weight * guessed[:, None]).astype(np.float32)
+    weak[verdicts.nodes] = verdicts.weights[:, None] * verdicts.targets
+    return weak
 
 
 def _of_classes(given: Verdicts, judge: KernelLearner, objective: Classes) -> Verdicts:

@@ -4,13 +4,13 @@ from typing import Any
 import typer
 
 from umbel.cli.options import new_app, with_options
-from umbel.settings import Settings
+from umbel.simulation.options import SimulateOptions
 
 app = new_app()
 
 
 @app.command()
-@with_options(Settings, without=("members",))
+@with_options(SimulateOptions, without=("members",))
 def simulate(**options: Any) -> None:
     """Split one graph over sites and run the whole exchange on this machine.
 

@@ -80,8 +80,6 @@ class Explainer:
             lack = "No node has text to ask about. Name its column with --text, or give --explanations."
         if budget and not len(self.askable):
             raise DataError(lack)
-        if isinstance(backend, Recorded) and (strangers := len(backend.lines) - len(self.askable)):
-            log.warning("%s: %d ids name no node of the graph, and are unused.", backend.model, strangers)
         if budget > len(self.askable):
             log.info("Only %d nodes can be asked about, which is fewer than the budget.", len(self.askable))
         self.budget = min(budget, len(self.askable))
@@ -99,6 +97,10 @@ class Explainer:
     @property
     def answers(self) -> dict[int, Answer]:
         return {node: outcome.answer for node, outcome in self.outcomes.items() if outcome.answer}
+
+    def warn_of_strangers(self) -> None:
+        if isinstance(self.backend, Recorded) and (count := len(self.backend.lines) - len(self.askable)):
+            log.warning("%s: %d ids name no node of the graph, and are unused.", self.backend.model, count)
 
     def probe(self) -> None:
         if self.budget and isinstance(self.backend, Chat):

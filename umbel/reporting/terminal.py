@@ -43,6 +43,9 @@ def run_text(record: Mapping[str, Any]) -> str:
         f"{duration(seconds['total'])} with loading, scoring and comparisons.",
         f"{record['upload_bytes']:,} bytes uploaded by {counted(len(record['took_part']), 'site')}.",
     ]
+    if llm := record.get("llm"):
+        tokens = llm["prompt_tokens"] + llm["completion_tokens"]
+        lines.append(f"{counted(llm['calls'], 'LLM call')} at all the sites, with {tokens:,} tokens.")
     if record.get("withheld"):
         lines.append(withheld_text(record))
     if settings["partition"] == "dirichlet" and not settings["unseen"]:

@@ -41,7 +41,7 @@ class Scenario:
     _subgraphs: dict[str, Graph] = field(default_factory=dict)
 
     @classmethod
-    def draw(cls, graph: Graph, settings: Settings) -> Scenario:
+    def draw(cls, graph: Graph, settings: Settings, *, needs_labels: bool = True) -> Scenario:
         """Split and partition the graph. The scenario's settings say what was then used."""
         kind = settings.partition or ("louvain" if graph.sites is None else "column")
         parts = partition(graph, kind, settings.sites, settings.beta, settings.seed)
@@ -50,10 +50,11 @@ class Scenario:
                 f"--sites is {settings.sites}, but the partition ({kind}) has {len(parts)}. "
                 "Drop --sites, or choose --partition louvain."
             )
-        if settings.train_share and graph.split.any():
+        if settings.train_share is not None and graph.split.any():
             raise SettingsError(f"{graph.name} has a split of its own, so --train-share does not apply.")
-        graph = with_split(graph, settings.seed, settings.train_share or TRAIN_SHARE)
-        if not len(graph.labelled(Split.TRAIN)):
+        share = TRAIN_SHARE if settings.train_share is None else settings.train_share
+        graph = with_split(graph, settings.seed, share)
+        if needs_labels and not len(graph.labelled(Split.TRAIN)):
             raise DataError(f"{graph.name} has no training labels, so there is nothing to learn from.")
         if settings.unseen:
             seen = {site: nodes[graph.split[nodes] < Split.VALIDATION] for site, nodes in parts.items()}

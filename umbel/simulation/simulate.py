@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from umbel.bosq import ExplainOptions
 from umbel.datasets import DataOptions, read
 from umbel.errors import SettingsError
 from umbel.exchange import server
@@ -25,8 +26,10 @@ from umbel.provenance import data_hash, versions
 from umbel.readout.prediction import Prediction
 from umbel.reporting.render import REPORT_FILE, report
 from umbel.settings import Method, Settings
+from umbel.simulation.asking import Asked, explain_options
 from umbel.simulation.gains import site_gains
 from umbel.simulation.local import Engine, run_locally
+from umbel.simulation.options import AskingOptions, SimulateOptions
 from umbel.simulation.scenario import Scenario
 from umbel.simulation.scoring import NO_PREDICTION, Labelling, confusion, score
 from umbel.simulation.unfederated import label_alone
@@ -43,8 +46,10 @@ def simulate(data: object = "synthetic", **options: Unpack[SimulateKeywords]) ->
     underscores. Files are written only if `out` names a folder.
     """
     name = data if isinstance(data, str | PathLike) else f"<{type(data).__name__}>"
-    settings = Settings.parse({**options, "data": name})
-    return run_simulation(data, settings, engine_for(settings))
+    SimulateOptions.parse(given := {**options, "data": name})  # Names every mistake at once.
+    asking, rest = AskingOptions.split(given)
+    settings = Settings.parse(rest)
+    return run_simulation(data, settings, engine_for(settings), explain_options(asking, settings.seed))
 
 
 def engine_for(settings: Settings) -> Engine:
@@ -55,16 +60,24 @@ def engine_for(settings: Settings) -> Engine:
     return run_locally
 
 
-def run_simulation(data: Any, settings: Settings, engine: Engine) -> Result:
+def run_simulation(
+    data: Any, settings: Settings, engine: Engine, asking: ExplainOptions | None = None
+) -> Result:
     stopwatch = Stopwatch()
     settings = checked(settings)
     with stopwatch("load"), step(f"Reading {settings.data}"):
         graph = read(data, DataOptions.parse(settings.model_dump(include=set(DataOptions.model_fields))))
     for name in (MODEL_FILE, PREDICTIONS_FILE, RESULT_FILE, REPORT_FILE) if settings.out else ():
-        check_output(Path(settings.out or "", name), [*graph.files, settings.partition])
+        check_output(
+            Path(settings.out or "", name), [*graph.files, settings.partition, asking and asking.explanations]
+        )
     with stopwatch("partition"), step("Dealing the graph out to sites"):
-        scenario = Scenario.draw(graph, settings)
-    return run_scenario(scenario, engine, stopwatch)
+        scenario = Scenario.draw(graph, settings, needs_labels=asking is None)
+    if asking is None:
+        return run_scenario(scenario, engine, stopwatch)
+    with stopwatch("explain"):
+        asked = Asked.at_sites(scenario, asking)
+    return run_scenario(asked.scenario, engine, stopwatch, asked)
 
 
 def checked(settings: Settings) -> Settings:
@@ -79,7 +92,9 @@ def checked(settings: Settings) -> Settings:
     return rule.simulated(settings)
 
 
-def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Result:
+def run_scenario(
+    scenario: Scenario, engine: Engine, stopwatch: Stopwatch, asked: Asked | None = None
+) -> Result:
     graph, settings, rule = scenario.graph, scenario.settings, find_rule(scenario.settings.method)
     with stopwatch("exchange"), step("Running the exchange"):  # Up to the last site's predictions.
         exchanged, predictions = engine(scenario)
@@ -90,7 +105,7 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
     methods, alone = [{"name": f"{Path(settings.strategy).name}, {rule.variant}", **chosen}], None
     if settings.compare:
         with stopwatch("compare"), step("Comparing with SPEAR and with each site alone"):
-            alone = label_alone(scenario)
+            alone = asked.alone if asked else label_alone(scenario)
             methods += [
                 {"name": "SPEAR as published", **_score_paper(scenario)},
                 {"name": "each site alone", **score(scenario, alone, None)},
@@ -106,6 +121,7 @@ def run_scenario(scenario: Scenario, engine: Engine, stopwatch: Stopwatch) -> Re
         **exchanged.record,
         **chosen,
         "methods": methods,
+        **({"llm": asked.record} if asked else {}),
         "withheld": scenario.withheld(rule),
         **site_gains(scenario, at_sites, alone),
         "confusion": confusion(graph, full_graph, "on the full graph")
