@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 __all__ = ["ExplainOptions", "explain", "explain_part"]
 
 
-def explain(data: Any, **options: Unpack[ExplainKeywords]) -> Explained:
+def explain(data: Any, **options: Unpack[ExplainKeywords]) -> "Explained":  # noqa: UP037 (For `inspect`.)
     """Predict every node's class or number, asking an LLM about `budget` nodes at most.
 
     `data` is anything that `umbel.load` reads, or a relational task. See `ExplainOptions` for the rest.
