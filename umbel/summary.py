@@ -19,7 +19,7 @@ CELLS_AT_ONCE, FEWEST_AT_ONCE = 2**22, 64  # Classes go in blocks, so that memor
 COUNT_WEIGHT = (
     0.3  # Under privacy noise a count is released at this weight, so its noise is larger by as much.
 )
-NARROW = 512  # Features.
+NARROW = 1024  # Features.
 MOST_CLASSES_WITH_MEANS = 64
 COMMON = 0.01  # The share of nodes that must have a word for its means over neighbours to be sent.
 

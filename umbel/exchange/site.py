@@ -190,7 +190,8 @@ class Site:
             )
         classes = len(method.classes if method.masked else summary.classes)
         with_means = rule.uses_means and rule.adapts and not method.epsilon and has_means(graph, classes)
-        summary = replace(summary, means=hop_means(graph) if with_means else None)
+        if with_means or summary.means is not None:  # They are the site's own work, and never a plug-in's.
+            summary = replace(summary, means=hop_means(graph) if with_means else None)
         if method.epsilon:
             summary = replace(summary, counts=beyond_threshold(summary.counts, sharing.fewest_labels))
         if self.tamper:

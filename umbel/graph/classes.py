@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _INITIALS = {word[0]: number for word, number in _TRUTH.items()}
 _INCIDENTAL = re.compile(r"[\u0300-\u036f'\"]|(?<=\w)[.,;:!]+$|(?<=[a-z])[-_](?=[a-z])|^0+(?=\d+$)")
 
 
+@lru_cache(2**14)
 def class_key(name: str) -> str:
     """What is left of a name without its case and spacing. Names with equal keys are one class.
 
@@ -24,6 +26,7 @@ def class_key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+@lru_cache(2**14)
 def class_name(spelling: str) -> str:
     """The name that readers give a class. A number has one spelling: 1.0, +1 and 1e+00 are all 1."""
     if not _NUMBER.fullmatch(spelling := spelling.strip()):

@@ -54,7 +54,17 @@ class Graph:
 
     def for_training(self) -> Graph:
         """The graph as a method may see it, with its validation and test labels erased."""
-        return replace(self, labels=np.where(self.split >= Split.VALIDATION, UNLABELLED, self.labels))
+        return self.relabelled(self.training_labels, self.verdicts)
+
+    @property
+    def training_labels(self) -> np.ndarray:
+        return np.where(self.split >= Split.VALIDATION.value, UNLABELLED, self.labels)
+
+    def relabelled(self, labels: np.ndarray, verdicts: np.ndarray | None = None) -> Graph:
+        """As `replace` would make it, which takes longer than a small site's smoothing."""
+        graph = object.__new__(Graph)
+        vars(graph).update(vars(self), labels=labels, verdicts=verdicts)
+        return graph
 
     def subgraph(self, nodes: np.ndarray) -> Graph:
         """The nodes at these positions, with the edges among them."""

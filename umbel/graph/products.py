@@ -90,10 +90,12 @@ def transposed_product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
 
 
 def row_sums(matrix: sparse.csr_array) -> np.ndarray:
-    """(N, 1). An adjacency is mostly ones, which need only be counted."""
-    if matrix.data.min(initial=1) == 1 == matrix.data.max(initial=1):
+    """(N, 1). A large adjacency is mostly ones, which are quicker to count than to add."""
+    if len(matrix.data) > MANY_CELLS and matrix.data.min() == 1 == matrix.data.max():
         return (matrix.indptr[1:] - matrix.indptr[:-1]).astype(np.float32)[:, None]
-    return product(matrix, np.ones((matrix.shape[1], 1), np.float32))
+    sums = np.zeros((matrix.shape[0], 1), np.float32)
+    add_product(matrix, np.ones((matrix.shape[1], 1), np.float32), sums)
+    return sums
 
 
 def squared_lengths(matrix: Matrix) -> np.ndarray:

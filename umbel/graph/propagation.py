@@ -31,14 +31,6 @@ class Walk:
         values = np.ascontiguousarray(values)
         return whole(step, lambda hop, rows: weights[hop] * values[rows], hops, values.shape[1], values.dtype)
 
-    def smooth_transposed(self, values: np.ndarray, alpha: float, hops: int) -> np.ndarray:
-        """Sᵀ @ values."""
-        values = np.ascontiguousarray(values)
-        blocks = self.transposed_blocks(
-            lambda w, rows: w * values[rows], values.shape[1], alpha, hops, lambda _, b: b
-        )
-        return np.vstack(blocks)
-
     def transposed_blocks(
         self,
         values: Callable[[float, slice], np.ndarray],

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from umbel.graph.features import Matrix
 from umbel.graph.products import product, squared_lengths, transposed_product
+from umbel.graph.threads import in_row_blocks, one_blas_thread
 
 SHORTEST = 1e-17  # A shorter row counts as zero, since float32 would lose the digits of its square.
 
@@ -35,3 +36,17 @@ class UnitRows:
             return chosen * self.scale[nodes]
         data = chosen.data * np.repeat(self.scale[nodes, 0], np.diff(chosen.indptr))
         return sparse.csr_array((data, chosen.indices, chosen.indptr), shape=chosen.shape)
+
+
+def unit_rows_times(features: Matrix, weights: np.ndarray) -> np.ndarray:
+    """X̂ @ weights. Dense rows are measured and multiplied a block at a time, so that they are read only once."""
+    if not isinstance(features, np.ndarray):
+        return UnitRows(features).times(weights)
+    scores = np.empty((len(features), weights.shape[1]), np.float32)
+
+    def fill(rows: slice) -> None:
+        np.multiply(features[rows] @ weights, UnitRows(features[rows]).scale, out=scores[rows])
+
+    with one_blas_thread():
+        in_row_blocks(fill, features.shape, features.size)
+    return scores

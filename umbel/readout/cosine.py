@@ -5,7 +5,7 @@ import numpy as np
 from umbel.graph import Graph
 from umbel.graph.propagation import Walk
 from umbel.graph.threads import one_blas_thread
-from umbel.graph.unit_rows import UnitRows
+from umbel.graph.unit_rows import UnitRows, unit_rows_times
 from umbel.readout.prototypes import SHARPNESS, SMOOTHED_SPREAD
 from umbel.readout.scores import Scores, spread
 from umbel.summary import Summary
@@ -15,7 +15,7 @@ MOST_NODES = 5000
 
 def cosine_scores(model: Summary, graph: Graph, alpha: float, hops: int) -> Scores:
     """S (X̂ Gᵀ) for unit prototypes G. A row's length does not change its winner, so H is not needed."""
-    scores = Walk(graph).smooth(UnitRows(graph.features).times(model.directions), alpha, hops)
+    scores = Walk(graph).smooth(unit_rows_times(graph.features, model.directions), alpha, hops)
     step = -(-graph.num_nodes // MOST_NODES)
 
     @one_blas_thread()

@@ -19,6 +19,8 @@ DISTANCE, DISTANCE_DOUBT = 0.9, 0.15  # The prior on the factor by which the cen
 HALF_STRANGE = 0.15
 # A wholly strange site adds this to the one, and takes this off the other.
 STRANGE_PRIOR, STRANGE_DISTANCE = 100.0, 0.3
+STRANGE_DOUBT = 0.55  # Its logits go this far towards those of the model's class shares,
+SHARES_WEIGHT = 0.75  # which are flattened by this power, as its own may differ.
 WORTH = 100  # Scores are only roughly Gaussian, so against those priors no sample counts as more nodes.
 FEW_NODES, MOST_NODES, STEPS = 10, 600, 25
 
@@ -40,8 +42,8 @@ def fit_mixture(
     points += mean - points.mean(axis=0)
     fits = (_em(points, centres @ whiten, shares, offset, start) for start in (0 * mean, mean))
     _, weights, bias = max(fits, key=lambda fit: fit[0])
-    caution = (1 + strangeness(offset)) ** -0.5  # For what is not known of its class shares.
-    return caution * whiten @ weights, caution * bias
+    doubt = STRANGE_DOUBT * strangeness(offset)
+    return (1 - doubt) * whiten @ weights, (1 - doubt) * bias + doubt * SHARES_WEIGHT * np.log(shares)
 
 
 def strangeness(offset: float) -> float:

@@ -1,7 +1,7 @@
 """Which of a site's labels, verdicts and values may shape an upload."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
@@ -51,9 +51,11 @@ class Sharing:
 
     def shareable(self) -> Graph:
         """The graph without all that may not shape an upload."""
-        labels = np.where(np.append(self._is_shared, False)[self._labels], self._labels, UNLABELLED)
+        labels = self._labels
+        if self.fewest_labels > 1 or self.method.epsilon:
+            labels = np.where(np.append(self._is_shared, False)[labels], labels, UNLABELLED)
         verdicts = None if self._verdicts is None else self._verdicts * self._is_shared
-        return without_rare_values(replace(self.graph, labels=labels, verdicts=verdicts), self.rare_below)
+        return without_rare_values(self.graph.relabelled(labels, verdicts), self.rare_below)
 
     def notes(self) -> Iterator[str]:
         """For the site's own operator: what stays out, and what would keep it in."""
@@ -72,7 +74,7 @@ class Sharing:
 
     @cached_property
     def _labels(self) -> np.ndarray:
-        return self.graph.for_training().labels
+        return self.graph.training_labels
 
     @cached_property
     def _verdicts(self) -> np.ndarray | None:
