@@ -25,6 +25,7 @@ from umbel.site_effects import EFFECTS
 from umbel.summary import Members, Summary, has_means
 
 NEVER = -30.0  # The bias of a class that nobody has labelled.
+TREES_MUST_SAVE = 0.003  # Of the log-loss.
 WORDY = 0.25  # A table whose discriminant leaves out this much variance is also read by its prototypes.
 
 
@@ -63,6 +64,10 @@ class Adaptation:
             self._evidence = self._evidence_from(model, self._denoised(others, peers.summary.noise))
         else:
             self._evidence = self._evidence_from(model)
+        if not sample.is_whole and self._trees:  # On a large graph they take longer than all the rest.
+            without = [kind for kind in self._evidence if not kind.trees]
+            if Stack(self._evidence, sample).surprise() > Stack(without, sample).surprise() - TREES_MUST_SAVE:
+                self._evidence = without
         self._held = model.counts[0] > 0
         self.is_fair = bool(sample.folds)
         self.scorer = self._scorer(model)

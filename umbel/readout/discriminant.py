@@ -5,7 +5,7 @@ A node's row is z = [x, N x, N² x, log(1 + degree)], and class c has the direct
 """
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from umbel.readout.basis import PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
@@ -46,7 +46,7 @@ class Discriminant:
         # The class means come from all sites, so the covariance should too.
         pooled = self.covariance + np.diag(np.r_[np.outer(self._weights**2, self.basis.elsewhere).ravel(), 0])
         ridge = (RIDGE_PER_LABEL / labels + LEAST_RIDGE) * pooled.trace() + 1e-9
-        inverse = linalg.inv(pooled + ridge * np.eye(len(pooled)), assume_a="pos")
+        inverse = scipy.linalg.inv(pooled + ridge * np.eye(len(pooled)), assume_a="pos")
         directions, gap = offsets @ inverse, self.mean - means.centre[0, 0]
         freedom = max(len(inverse) - ridge * inverse.trace(), 1e-9)  # tr(Σ (Σ + λI)⁻¹)
         centres, shift = offsets[0] @ directions[0].T, directions[0] @ gap

@@ -82,10 +82,8 @@ def measure_gain(adaptation: Adaptation) -> Gain | str:
     if len(labels) < FEWEST_LABELS:
         return f"{len(labels)} labels are too few to tell; it takes {FEWEST_LABELS}"
     ours, theirs = adaptation.cross_validated(), adaptation.cross_validated(alone=True)
-    weights, winners = (
-        (counts / np.maximum(np.bincount(labels, minlength=len(names)), 1))[labels],
-        ours.argmax(axis=1),
-    )
+    sampled = np.bincount(labels, minlength=len(names))
+    weights, winners = counts[labels] / sampled[labels], ours.argmax(axis=1)
     federated, alone, variance = paired_accuracies(
         winners == labels, theirs.argmax(axis=1) == labels, weights
     )
@@ -94,13 +92,13 @@ def measure_gain(adaptation: Adaptation) -> Gain | str:
     )
     records = tuple(
         ClassRecord(name, int(count), float(hit / total) if total else None, float(hit / count))
-        for name, count, hit, total in zip(names, counts, hits, named, strict=True)
-        if count
+        for name, count, judged, hit, total in zip(names, counts, sampled, hits, named, strict=True)
+        if judged
     )
-    rare, ranking = int(np.where(counts >= FEWEST_OF_RARE, counts, np.inf).argmin()), None
+    rare, ranking = int(np.where(sampled >= FEWEST_OF_RARE, counts, np.inf).argmin()), None
     share = float(counts[rare] / counts.sum())
     is_rare = len(records) == 2 or share < min(RARE, 0.5 / len(records))
-    if is_rare and FEWEST_OF_RARE <= counts[rare] <= counts.sum() - FEWEST_OF_RARE:
+    if is_rare and FEWEST_OF_RARE <= sampled[rare] <= len(labels) - FEWEST_OF_RARE:
         positive, scores = labels == rare, (ours[:, rare], theirs[:, rare])
         auc, auc_alone, doubt = paired_aucs(positive, *scores)
         precisions = [average_precision(positive, each, weights) for each in scores]

@@ -1,4 +1,4 @@
-"""How alike the two ends of an edge are, judged from scores alone, and the smoothing that follows."""
+"""How alike the two ends of an edge are, and the smoothing that follows."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ HALF_NOISE = (
     0.012  # Where this share of a score's noise is left after one hop, the walk goes on half the time.
 )
 MOST_ALPHA = 0.85
+NEGLIGIBLE = 0.02  # A hop that adds less than this share of the signal is left out.
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,18 @@ def measure_homophily(sample: Sample, hops: list[np.ndarray]) -> Homophily:
         slope_at_two_hops=float((np.vdot(own, far) - returns @ squares) / (squares @ (1 - returns) + 1e-20)),
         degree=float(sample.degree[linked].mean()),
     )
+
+
+def fitted_smoothing(sample: Sample, hops: list[np.ndarray]) -> list[float]:
+    """For a site with many labels: Fisher's discriminant over the hops, from their held-out scores (n, C)."""
+    scores = np.stack(hops, dtype=float)
+    scores -= scores.mean(axis=2, keepdims=True)
+    truth = (sample.labels[:, None] == np.arange(scores.shape[2])) - 1 / scores.shape[2]
+    signal = np.tensordot(scores, truth, 2) / np.vdot(truth, truth)
+    noise = (scores - signal[:, None, None] * truth).reshape(len(hops), -1)
+    covariance = noise @ noise.T
+    weights = np.linalg.solve(covariance + 1e-3 * np.diag(covariance.diagonal() + 1e-12), signal)
+    weights[np.abs(weights * signal) < NEGLIGIBLE * (weights @ signal)] = (
+        0  # Each hop is a pass over the edges.
+    )
+    return np.trim_zeros(weights / (np.abs(weights).sum() + 1e-30), "b").tolist() or [1.0]

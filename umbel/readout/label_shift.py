@@ -1,7 +1,8 @@
 """Labels that are no fair sample: known cases only, as many cases as controls, or a few of each class."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtri
 
 from umbel.readout.scores import softmax
 
@@ -17,7 +18,7 @@ def is_fair_sample(labelled: np.ndarray, weights: np.ndarray, unlabelled: np.nda
     variance = np.maximum(shares @ (labelled - shares @ labelled) ** 2, unlabelled.var(axis=0))
     error = np.sqrt(variance * (shares @ shares + 1 / len(unlabelled))) + 1e-9
     gap = np.abs(shares @ labelled - unlabelled.mean(axis=0))
-    return bool((gap < -ndtri(SIGNIFICANCE / labelled.shape[1]) * error).all())
+    return bool((gap < -NormalDist().inv_cdf(SIGNIFICANCE / labelled.shape[1]) * error).all())
 
 
 def shift_towards(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:

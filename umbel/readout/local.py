@@ -1,7 +1,8 @@
 """What a site's own labels say about its other nodes, with no help from the model."""
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
+from scipy import sparse
 
 from umbel.graph import UNLABELLED, Matrix
 from umbel.graph.features import as_dense
@@ -99,7 +100,7 @@ def _dual_ridge(
 def _inverse(gram: np.ndarray, share_of_trace: float) -> np.ndarray:
     gram = gram.astype(float)
     gram.flat[:: len(gram) + 1] += share_of_trace * abs(gram.trace()) + 1e-4
-    return linalg.inv(gram, overwrite_a=True, check_finite=False, assume_a="pos").astype(np.float32)
+    return scipy.linalg.inv(gram, overwrite_a=True, check_finite=False, assume_a="pos").astype(np.float32)
 
 
 def _targets(sample: Sample, classes: int) -> np.ndarray:

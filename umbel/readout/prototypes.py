@@ -7,14 +7,15 @@ regressed on the first one's guesses (co-training; Blum and Mitchell 1998).
 """
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy import sparse
 
 from umbel.readout.basis import PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
 from umbel.readout.evidence import Evidence
-from umbel.readout.homophily import measure_homophily
+from umbel.readout.homophily import fitted_smoothing, measure_homophily
 from umbel.readout.metric import fit_metric
 from umbel.readout.mixture import fit_mixture, offset_variance
 from umbel.readout.sample import Filter, Sample, filtered
@@ -27,6 +28,7 @@ LEAST_SIGNAL = 0.05  # Of a prototype's squared offset, at least this share is t
 SHARPNESS, SMOOTHING_BONUS = 0.6, 0.5
 SELF_TRAINING, GUESSES_PER_LABEL, SELF_SHARPNESS = 0.8, 5.0, 3.0
 ENOUGH_LABELS = 100  # Per class. With more, the graph's own guesses have nothing to add.
+LABELS_TO_FIT = 500  # With so many, a large graph fits its smoothing to them, and makes no guesses.
 CO_TRAINING, CO_RIDGE, CO_SHARPNESS, CO_STEPS = 5.0, 0.05, 1.5, 8
 SMOOTHED_SPREAD = 0.65  # SPEAR's smoothing leaves a row about this share of its variance.
 
@@ -60,6 +62,11 @@ class Prototypes:
         self._hops = [self._shaped(scores) + self._bias for scores in sample.hops(self._weights, 2)]
         self.homophily = measure_homophily(sample, [scores[:, 0] for scores in self._hops])
         self.smoothing = sample.within_reach(self.homophily.smoothing)
+        self._is_fitted = not sample.is_whole and sample.folds and len(sample.labels) >= LABELS_TO_FIT
+        if self._is_fitted and sample.depth:
+            further = islice(sample.hops(self._weights, sample.depth), 3, None) if sample.depth > 2 else ()
+            hops = [*self._hops, *(self._shaped(scores) + self._bias for scores in further)]
+            self.smoothing = fitted_smoothing(sample, [sample.held_out(scores) for scores in hops])
         # For Gaussian classes, log-odds are the standardised score times the classes' separation.
         scores, shares = self._hops[0][sample.crowd, 0], model.shares[0]
         variance = scores.var(axis=0) + max(self.metric.skew, 1 / len(scores)) * (shares @ centres**2)
@@ -97,6 +104,8 @@ class Prototypes:
         counts = counts if model.trust is None else counts * model.trust
         prior = PRIOR_WEIGHT / max(self.sharpness, 0.3) * np.log(counts / counts.sum(axis=1, keepdims=True))
         belief = self._standardised(self._scores(), self.smoothing, self._weights, self._bias).plus(prior)
+        if self._is_fitted:
+            return belief
         if self.homophily.is_strong and model.counts[0].mean() <= ENOUGH_LABELS:
             return self._smoothed(self._self_trained(softmax(SELF_SHARPNESS * belief.scores))).plus(prior)
         if self.sample.depth and not self.homophily.is_strong:
@@ -132,7 +141,12 @@ class Prototypes:
             scores @ to_logits, [(self.smoothing, weights @ to_logits)], self._bias[0] @ to_logits
         )
         belief = belief.plus(bias[None])
-        if sample.depth and len(self.smoothing) == 1 and len(crowd) > 10 * PRIOR_NODES:
+        if (
+            sample.depth
+            and not self._is_fitted
+            and len(self.smoothing) == 1
+            and len(crowd) > 10 * PRIOR_NODES
+        ):
             return belief + self._co_trained(softmax(belief.scores)).times(self.sharpness)
         return belief
 
@@ -197,8 +211,12 @@ class Prototypes:
             return backwards(sample.apply(weights.reshape(shape), HOPS[1])) + ridge * weights
 
         targets = backwards(guesses.reshape(nodes, -1))
-        operator = LinearOperator((len(targets), len(targets)), normal, dtype=np.float32)
-        weights = CO_TRAINING * classes**0.5 * cg(operator, targets, maxiter=CO_STEPS)[0].reshape(shape)
+        operator = sparse.linalg.LinearOperator((len(targets), len(targets)), normal, dtype=np.float32)
+        weights = (
+            CO_TRAINING
+            * classes**0.5
+            * sparse.linalg.cg(operator, targets, maxiter=CO_STEPS)[0].reshape(shape)
+        )
         scores = self._shaped(sample.apply(weights, HOPS[1]))
         return Linear(scores, [(HOPS[1], weights[:, :classes])], np.zeros(classes)).plus(-scores.mean(axis=0))
 

@@ -24,6 +24,7 @@ DEEPEST = 8  # Hops.
 WHOLE_NODES, WHOLE_CELLS = 20_000, 2**19
 SAMPLE_CELLS = 2**17  # Nodes times classes in a sample: of unlabelled nodes, and as many of labelled ones.
 FEWEST_NODES, MOST_NODES, MOST_LABELS = 256, 4096, 32_768
+MOST_CELLS = 2**25
 MOST_UNLABELLED = 2000  # Enough to compare with the labelled nodes.
 REACH = 2**28  # A sample goes beyond two hops only while they take no more multiplications than this.
 
@@ -36,7 +37,10 @@ class Sample:
     def __init__(self, graph: Graph, labels: np.ndarray, classes: int, *, unit_rows: bool) -> None:
         self.neighbours, size = Neighbours(graph), graph.num_nodes
         self.is_whole = size <= FEWEST_NODES or (size <= WHOLE_NODES and size * classes <= WHOLE_CELLS)
-        most = max(SAMPLE_CELLS // classes, FEWEST_NODES)
+        most = SAMPLE_CELLS // classes
+        if not (self.is_whole or graph.space.blocks):
+            most = min(most, MOST_CELLS // graph.space.width)  # Sparse rows are nearly full after two hops.
+        most = max(most, FEWEST_NODES)
         labelled = np.flatnonzero(labels != UNLABELLED)
         self.label_counts = np.bincount(labels[labelled], minlength=classes)
         labelled = _evenly_by_class(labelled, labels[labelled], min(most, MOST_LABELS))

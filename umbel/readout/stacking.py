@@ -8,7 +8,7 @@ the likelihood of held-out labels, the probabilities come out calibrated.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from umbel.readout.evidence import Evidence
 from umbel.readout.sample import FOLDS, Sample
@@ -16,7 +16,7 @@ from umbel.readout.scores import softmax
 
 # Each kind's usual weight, and the deviation of its prior.
 PRIORS = {
-    "discriminant": (0.8, 0.3),
+    "discriminant": (1.0, 0.45),
     "belief": (0.8, 0.4),
     "affinity": (0.3, 0.4),
     "affinity_1": (0.0, 0.2),
@@ -73,7 +73,7 @@ class Stack:
 
         bounds = [(lowest, np.inf) for lowest in (self._lowest - self._usual) / step]
         options = {"gtol": 0.03, "ftol": 1e-6, "maxiter": 60}
-        moves = minimize(
+        moves = scipy.optimize.minimize(
             loss, np.zeros(len(step)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
         ).x
         values = self._usual + step * moves
@@ -81,6 +81,12 @@ class Stack:
 
     def probabilities(self, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
         return softmax(np.tensordot(weights, self.scores, 1) + bias)
+
+    def surprise(self) -> float:
+        """The mean log-loss of the held-out labels, under the fitted weights."""
+        weights, bias = self.fit()
+        found = self.probabilities(weights, bias - np.log(self.stands_for))
+        return -float(np.log(found[np.arange(len(found)), self.labels] + 1e-30).mean())
 
     def cross_validated(self) -> np.ndarray:
         """Each labelled node's probabilities, under weights that were not fitted to it either."""

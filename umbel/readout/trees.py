@@ -15,11 +15,11 @@ from umbel.graph.features import EMPTY, SIZE, as_dense
 from umbel.graph.neighbours import Neighbours
 from umbel.graph.threads import THREADS
 from umbel.readout.evidence import Evidence
-from umbel.readout.sample import FOLDS, Sample
+from umbel.readout.sample import FOLDS, MOST_NODES, Sample
 
 FEWEST_LABELS, MOST_CLASSES = 40, 10
 MOST_NUMBERS, MOST_WORDS = 200, 50
-MOST_IN_MATRIX = 64  # A wider matrix with more than two classes is an embedding, on which trees gain nothing.
+MANY_LABELS = 8000  # With more, two folds are as good as four, and far quicker.
 ROUNDS, RATE, LABELS_PER_LEAF, MOST_LEAVES = 100, 0.08, 60, 16
 SETTINGS = {
     "extra_trees": True,
@@ -67,16 +67,13 @@ class Trees:
 
 def plant(graph: Graph, sample: Sample, classes: int) -> Trees | None:
     """The trees' inputs, if trees could earn their time here."""
-    space, is_dense = graph.space, isinstance(graph.features, np.ndarray)
+    space = graph.space
     if len(sample.labels) < FEWEST_LABELS or classes > MOST_CLASSES or not sample.folds:
         return None
     if not space.blocks:
-        most = MOST_NUMBERS if classes == 2 else MOST_IN_MATRIX
-        return (
-            Trees(np.arange(space.width))
-            if space.width <= most and (is_dense or space.width <= MOST_IN_MATRIX)
-            else None
-        )
+        is_narrow = space.width <= MOST_NUMBERS
+        is_table = is_narrow and not _is_embedding(as_dense(graph.features[sample.nodes[:MOST_NODES]]))
+        return Trees(np.arange(space.width)) if is_table else None
     filled = (graph.features[sample.nodes] != 0).sum(axis=0)
     numbers = np.array([block.start + slot for _, block in space.numbers() for slot in (SIZE, EMPTY)], int)
     words = np.array(
@@ -88,6 +85,14 @@ def plant(graph: Graph, sample: Sample, classes: int) -> Trees | None:
     )
     slots = np.sort(np.concatenate(list(commonest)))
     return Trees(slots[filled[slots] > 0]) if filled[slots].any() else None
+
+
+def _is_embedding(rows: np.ndarray) -> bool:
+    """Whether a matrix's columns are bell-shaped and alike in scale. On those, trees gain nothing."""
+    squares = np.square(rows - rows.mean(axis=0), dtype=float)
+    variance = squares.mean(axis=0) + 1e-30
+    kurtosis = np.square(squares / variance).mean(axis=0)
+    return bool(np.mean(abs(kurtosis - 3) > 1) < 0.2 and variance.max() < 25 * np.median(variance))
 
 
 def grow(trees: Trees, graph: Graph, sample: Sample, classes: int) -> Evidence:
@@ -110,13 +115,14 @@ def grow(trees: Trees, graph: Graph, sample: Sample, classes: int) -> Evidence:
     # They start from the class shares, and so learn only how a node differs from those.
     start = np.log(np.bincount(labels, minlength=classes) + 0.5)
     start = start[1:] - start[0] if classes == 2 else start
-    folds = sample.fold if sample.folds > 1 else np.arange(len(labels)) % FOLDS
+    count = FOLDS if len(labels) < MANY_LABELS else 2
+    folds = (sample.fold if sample.folds > 1 else np.arange(len(labels))) % count
     held_out, unlabelled, ensembles = (
         np.zeros((len(labels), classes)),
         np.zeros((len(sample.unlabelled), classes)),
         [],
     )
-    for fold in range(FOLDS):
+    for fold in range(count):
         kept = folds != fold
         data = lightgbm.Dataset(
             rows[kept], labels[kept], init_score=np.tile(start, (kept.sum(), 1)).squeeze()

@@ -8,7 +8,8 @@ means and the scatter of that. The server scales each feature by its pooled spre
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
+from scipy import sparse
 
 from umbel.errors import UploadError
 from umbel.graph import FeatureSpace, Graph
@@ -65,7 +66,9 @@ def solve_table(
     scale = np.r_[own, HOP_WEIGHT * own, HOP_WEIGHT * own, DEGREE_WEIGHT]
     scatter, targets = moments * np.outer(scale, scale), (counts[:, None] * means * scale).T
     ridge = STRENGTH * scatter.trace() / labels + 1e-9
-    weights = scale[:, None] * linalg.solve(scatter + ridge * np.eye(len(scale)), targets, assume_a="sym")
+    weights = scale[:, None] * scipy.linalg.solve(
+        scatter + ridge * np.eye(len(scale)), targets, assume_a="sym"
+    )
     behind = labels * (abs(targets).max() > 1e-4 * np.sqrt(labels * scatter.trace()))
     return {"weights": weights.astype(np.float32), "labels": np.array([behind])}
 
