@@ -138,5 +138,6 @@ def test_many_classes_are_scored_in_blocks_with_the_same_result(monkeypatch):
     monkeypatch.setattr("umbel.summary.CELLS_AT_ONCE", 1)
     in_blocks = site_model.predict(graph)
     assert federate(graph).summary.prototypes == pytest.approx(model.summary.prototypes, abs=1e-6)
+    assert np.array_equal(in_blocks.ranking(100)[:20], at_once.ranking(100)[:20])
     assert np.array_equal(in_blocks.winners, at_once.winners)
     assert in_blocks.confidence == pytest.approx(in_blocks.probabilities.max(axis=1), abs=1e-4)

@@ -85,7 +85,7 @@ def test_one_odd_site_is_named_and_spoils_nothing(odd, rng, caplog):
 @pytest.mark.parametrize("alike", [0, 0.7])
 def test_sites_with_one_class_each_still_teach_the_difference(alike, rng, caplog):
     model = federate(*(bank(rng, share=share)[0] for share in (0, 0, 1)))
-    assert any("Only one site sent 'fraud' at 's2'" in message for message in caplog.messages)
+    assert any("Only one site sent 'fraud' (from 's2')" in message for message in caplog.messages)
     assert right(model, *bank(rng, labelled=0, alike=alike)) > 0.9
 
 

@@ -23,7 +23,8 @@ def test_every_way_along_the_edges_is_the_same_matrix(seed, how, monkeypatch):
         for module in "threads", "recurrence":
             monkeypatch.setattr(f"umbel.graph.{module}.WORTH_A_THREAD", 1)
     if how == "compiled":
-        monkeypatch.setattr("umbel.graph.products.WORTH_COMPILING", 0)
+        for name in "LARGE", "WORTH_COMPILING":
+            monkeypatch.setattr(f"umbel.graph.products.{name}", 0)
     graph, rng = random_graph(seed).subgraph(np.arange(50)), np.random.default_rng(seed)
     graph.adjacency.data[:] = (graph.adjacency.tocoo().row + graph.adjacency.indices) % 3 + 1
     neighbours, matrix, nodes = Neighbours(graph), mean_over_neighbours(graph), np.array([3, 7, 20, 41])

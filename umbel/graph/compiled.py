@@ -2,6 +2,7 @@
 
 On a large graph nearly every edge misses the processor's cache, so the loop asks for each
 neighbour's row several edges before it needs it. Without that it is no faster than SciPy's.
+It adds in SciPy's order, so the two give the same numbers.
 """
 
 from typing import Any
@@ -31,9 +32,9 @@ def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
 
 def _compiled(function: Any) -> Any:
     try:
-        return numba.njit(function, nogil=True, fastmath={"contract"}, cache=True)
+        return numba.njit(function, nogil=True, cache=True)
     except RuntimeError:  # No folder for the cache is writable.
-        return numba.njit(function, nogil=True, fastmath={"contract"})
+        return numba.njit(function, nogil=True)
 
 
 @_compiled

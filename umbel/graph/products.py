@@ -16,9 +16,21 @@ from umbel.graph.threads import in_row_blocks, one_blas_thread
 
 # With so few columns and so many cells, a pass for each column is quicker: its sum stays in a register.
 FEW_COLUMNS, MANY_CELLS = 4, 50_000
-WORTH_COMPILING = (
-    30_000_000  # Multiplications. Below this, loading the compiled loop costs more than it saves.
-)
+LARGE = 2_000_000  # Multiplications. In a smaller product the compiled loop gains nothing.
+WORTH_COMPILING = 500_000_000  # SciPy takes as long over so many as Numba takes to load.
+
+
+class _Loader:
+    """Loads the compiled loop once large products have taken, or are about to take, as long as that would."""
+
+    spent = 0
+
+    @classmethod
+    def pays(cls, whole_product: int, this_part: float) -> bool:
+        if whole_product < LARGE:
+            return False
+        cls.spent += int(this_part * whole_product)
+        return cls.spent + whole_product > WORTH_COMPILING and _has_numba()
 
 
 @cache
@@ -32,7 +44,11 @@ def add_product(matrix: sparse.csr_array, dense: np.ndarray, out: np.ndarray, fi
     if dense.shape != (matrix.shape[1], columns) or first_row + rows > matrix.shape[0]:  # The loops trust us.
         raise ValueError(f"{matrix.shape} @ {dense.shape} does not fit {out.shape}")
     parts = matrix.indptr[first_row:], matrix.indices, matrix.data
-    if len(matrix.data) * columns > WORTH_COMPILING and dense.dtype == np.float32 and _has_numba():
+    if (
+        dense.dtype == np.float32
+        and rows
+        and _Loader.pays(len(matrix.data) * columns, rows / matrix.shape[0])
+    ):
         from umbel.graph import compiled
 
         compiled.add_product(*parts, dense, out)
@@ -60,7 +76,7 @@ def product(matrix: Matrix, dense: np.ndarray) -> np.ndarray:
                 lambda rows: np.matmul(matrix[rows], dense, out=out[rows]), matrix.shape, matrix.size
             )
         return out
-    if 1 < shape[1] <= FEW_COLUMNS and MANY_CELLS < len(matrix.data) < WORTH_COMPILING / shape[1]:
+    if 1 < shape[1] <= FEW_COLUMNS and MANY_CELLS < len(matrix.data) < LARGE:
         return np.hstack([product(matrix, column[:, None]) for column in dense.T])
     dense, out = np.ascontiguousarray(dense), np.zeros(shape, dtype)
     in_row_blocks(

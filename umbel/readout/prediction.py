@@ -102,9 +102,16 @@ class Prediction:
 
     def ranking(self, position: int) -> np.ndarray:
         """The rows, from the likeliest of a class down. Log-odds still differ where probabilities round to 1."""
-        logits = np.hstack(list(self.logits())).astype(float)
-        rest = np.logaddexp.reduce(np.delete(logits, position, axis=1), axis=1)
-        return np.argsort(rest - logits[:, position], kind="stable")
+        own, rest = np.zeros(len(self.ids)), np.full(len(self.ids), -np.inf)
+        for block in self.logits():
+            if 0 <= position < block.shape[1]:
+                own, block = block[:, position], np.delete(block, position, axis=1)
+                position = -1
+            position -= block.shape[1]
+            if block.size:
+                top = block.max(axis=1)
+                rest = np.logaddexp(rest, top + np.log(np.exp(block - top[:, None]).sum(axis=1, dtype=float)))
+        return np.argsort(rest - own, kind="stable")
 
     def at(self, rows: np.ndarray) -> Prediction:
         return replace(
