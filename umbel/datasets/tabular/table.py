@@ -146,8 +146,10 @@ class Table:
 
     def execute(self, query: str) -> list[np.ndarray]:
         """Run a query that reads this table, and return its columns."""
+        is_long = query.startswith("SELECT") and not 0 < (self.size or 0) <= FEW_ROWS
+        run = self.db.connection.sql if is_long else self.db.connection.execute  # `sql` fetches faster.
         try:
-            return [np.asarray(column) for column in self.db.connection.execute(query).fetchnumpy().values()]
+            return [np.asarray(column) for column in run(query).fetchnumpy().values()]
         except duckdb.InvalidInputException, duckdb.IOException, duckdb.NotImplementedException:
             if self.size is not None or self.records is None:
                 raise
