@@ -72,7 +72,7 @@ class Stack:
             return surprise + deviations @ deviations / 2, step * slope
 
         bounds = [(lowest, np.inf) for lowest in (self._lowest - self._usual) / step]
-        options = {"gtol": 0.03, "ftol": 1e-6, "maxiter": 60}
+        options = {"gtol": 0.1, "ftol": 1e-5, "maxiter": 60}
         moves = scipy.optimize.minimize(
             loss, np.zeros(len(step)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
         ).x

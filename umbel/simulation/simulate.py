@@ -99,7 +99,7 @@ def run_scenario(
     with stopwatch("exchange"), step("Running the exchange"):  # Up to the last site's predictions.
         exchanged, predictions = engine(scenario)
     at_sites = Labelling.gather(scenario, predictions)
-    full_graph = _label_full_graph(scenario, exchanged.model, stopwatch)
+    full_graph = label_full_graph(scenario, exchanged.model, stopwatch)
 
     chosen = score(scenario, at_sites, full_graph)
     methods, alone = [{"name": f"{Path(settings.strategy).name}, {rule.variant}", **chosen}], None
@@ -138,7 +138,7 @@ def run_scenario(
     return result
 
 
-def _label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) -> Labelling | None:
+def label_full_graph(scenario: Scenario, model: Model, stopwatch: Stopwatch) -> Labelling | None:
     graph, rule = scenario.graph, find_rule(scenario.settings.method)
     if not rule.has_global_model:
         return None
@@ -156,7 +156,7 @@ def _score_paper(scenario: Scenario) -> dict[str, float | None]:
     with _muted(server.log):  # Its remarks on the uploads would pass for remarks on the user's own run.
         exchanged, predictions = run_locally(paper)
     return score(
-        paper, Labelling.gather(paper, predictions), _label_full_graph(paper, exchanged.model, Stopwatch())
+        paper, Labelling.gather(paper, predictions), label_full_graph(paper, exchanged.model, Stopwatch())
     )
 
 
