@@ -48,7 +48,7 @@ def merge_spellings(
     """Number the sorted names, with -1 for an empty one. Of like spellings, the commonest is the name."""
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for spelling, count in zip(spellings, np.bincount(codes, minlength=len(spellings)), strict=True):
-        groups[class_key(spelling)][spelling.strip()] += count
+        groups[class_key(spelling)][spelling.strip()] += int(count)
     groups.pop("", None)
     chosen = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in groups.items()}
     for key in (key for key in groups if len(groups[key]) > 1):
