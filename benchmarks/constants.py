@@ -22,6 +22,7 @@ from umbel.graph import UNLABELLED, Graph, Split
 from umbel.graph.classes import match_classes
 from umbel.readout.prediction import Prediction
 from umbel.readout.ranking import auc
+from umbel.readout.stacking import PRIORS
 from umbel.settings import Settings
 from umbel.simulation.local import run_locally
 from umbel.simulation.scenario import Scenario
@@ -29,17 +30,18 @@ from umbel.strategies import find_rule
 
 # The constants that accuracy depends on. The readout's others only bound time and memory.
 CONSTANTS = {
-    "basis": "RARITY SMALLEST_UNIT CIRCLE_WEIGHT WORD_WEIGHT LEAST_SPREAD",
-    "discriminant": "HOP_WEIGHT DEGREE_WEIGHT RIDGE_PER_LABEL LEAST_RIDGE",
-    "mixture": "SHARE_PRIOR LEAST_OFFSET OFFSET_GAIN DISTANCE",
+    "basis": "RARITY SMALLEST_UNIT CIRCLE_WEIGHT WORD_WEIGHT LEAST_SPREAD ELSEWHERE",
+    "discriminant": "HOP_WEIGHT DEGREE_WEIGHT RIDGE_PER_LABEL LEAST_RIDGE DOUBT AGREEMENT",
+    "mixture": "SHARE_PRIOR LEAST_OFFSET OFFSET_GAIN DISTANCE DISTANCE_DOUBT HALF_STRANGE STRANGE_PRIOR "
+    "STRANGE_DISTANCE STRANGE_DOUBT SHARES_WEIGHT",
     "metric": "RANK SET_ASIDE SET_ASIDE_PER_SKEW RIDGE",
     "homophily": "STRONG INFORMATIVE HALF_NOISE MOST_ALPHA",
     "prototypes": "PRIOR_LABELS PRIOR_WEIGHT SHARPNESS SMOOTHING_BONUS SELF_TRAINING GUESSES_PER_LABEL "
-    "SELF_SHARPNESS CO_TRAINING CO_RIDGE CO_SHARPNESS",
+    "SELF_SHARPNESS CO_TRAINING CO_RIDGE CO_SHARPNESS LEAST_SIGNAL",
     "local": "OWN_RIDGE NEIGHBOUR_RIDGE TABLE_RIDGE",
     "trees": "ROUNDS LABELS_PER_LEAF",
-    "stacking": "BIAS_DEVIATION",
-    "denoising": "RANK SIGNAL WORTH",
+    "stacking": "BIAS_DEVIATION " + " ".join(PRIORS),
+    "denoising": "RANK SIGNAL FAINT WORTH HALF_TRUST",
 }
 
 
@@ -104,12 +106,13 @@ def show(title: str, runs: list[Trial], by_graph: bool = False) -> None:
 
 def attempt(constant: str, values: list[object] | None, runs: list[Trial]) -> None:
     module, name = constant.split(".")
-    owner = import_module(f"umbel.readout.{module}")
-    usual = getattr(owner, name)
-    for value in values or [type(usual)(usual * factor) for factor in (0.7, 1.4)]:
-        setattr(owner, name, value)
-        show(f"{constant} = {value:.3g}" if isinstance(value, float) else f"{constant} = {value}", runs)
-    setattr(owner, name, usual)
+    holder = PRIORS if name in PRIORS else vars(import_module(f"umbel.readout.{module}"))
+    usual = holder[name]
+    steps = [(usual[0] + move, usual[1]) for move in (-0.1, 0.1)] if name in PRIORS else None
+    for value in values or steps or [type(usual)(usual * factor) for factor in (0.7, 1.4)]:
+        holder[name] = value
+        show(f"{constant} = {np.round(value, 4)}", runs)
+    holder[name] = usual
 
 
 if __name__ == "__main__":

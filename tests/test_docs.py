@@ -30,6 +30,20 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
     assert plain[0]["prediction"] in subprocess.check_output(python, cwd=tmp_path, text=True)
 
 
+def test_the_page_on_alerts_runs_as_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("UMBEL_HOME", str(tmp_path / "home"))
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    printed = subprocess.check_output(
+        ["bash", "-ec", blocks("docs/alerts.md", "sh")], cwd=tmp_path, text=True
+    )
+    assert "AUC for 'fraud'" in printed
+    alerts, truth = read_csv(tmp_path / "alerts.csv"), read_csv(tmp_path / "truth.csv")
+    cases = {row["id"] for row in truth if row["label"] == "fraud"}
+    assert len(alerts) == 20 and all(row["reason_1"] for row in alerts)
+    assert sum(row["id"] in cases for row in alerts) >= 6  # One account in thirty is a case.
+    subprocess.run([sys.executable, "-c", blocks("docs/alerts.md", "python")], cwd=tmp_path, check=True)
+
+
 @pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+EXTREME_PLACEMENT = 0.4  # Two methods seldom place a node further apart than this.
+
 
 def placements(positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each positive node the share of negatives below it, and for each negative the share of positives above.
@@ -40,12 +42,17 @@ def paired_accuracies(
 def paired_aucs(positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float, float]:
     """Both AUCs, and the variance of their difference by DeLong's method."""
     first, second = placements(positive, ours), placements(positive, theirs)
-    variance = sum(_variance_of_mean(one - other) for one, other in zip(first, second, strict=True))
+    variance = sum(
+        _variance_of_mean(one - other, extreme=EXTREME_PLACEMENT)
+        for one, other in zip(first, second, strict=True)
+    )
     return float(first[0].mean()), float(second[0].mean()), variance
 
 
-def _variance_of_mean(differences: np.ndarray, weights: np.ndarray | None = None) -> float:
+def _variance_of_mean(
+    differences: np.ndarray, weights: np.ndarray | None = None, extreme: float = 1
+) -> float:
     """Half a node's worth of each extreme is added (Agresti and Min 2005), or a few like nodes would look certain."""
     weights = np.ones(len(differences)) if weights is None else weights / weights.mean()
     deviations = weights * (differences - np.average(differences, weights=weights))
-    return float((deviations @ deviations + 1) / len(differences) ** 2)
+    return float((deviations @ deviations + extreme**2) / len(differences) ** 2)
