@@ -3,13 +3,20 @@ BIN := .venv/bin
 # uv, which Flower needs anyway, downloads and builds in parallel. It takes its index from UV_DEFAULT_INDEX.
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-deployments test-library lint
 
 demo: .venv/base.installed
 	$(BIN)/umbel simulate --data synthetic --sites 10 --engine flower --out runs/demo
 
 test: .venv/dev.installed
 	$(BIN)/pytest
+
+# The two halves of `test`, which .ci/run runs side by side. The first mostly waits.
+test-deployments: .venv/dev.installed
+	$(BIN)/pytest --durations=10 -m 'container or deployment'
+
+test-library: .venv/dev.installed
+	$(BIN)/pytest --durations=10 -m 'not container and not deployment'
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

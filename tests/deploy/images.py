@@ -23,9 +23,13 @@ NOT_IN_SLIM_IMAGES = (
     "var/cache/apt/*",
     "var/lib/apt/lists/*",
     "usr/local/*-conda-linux-gnu",
+    "usr/local/**/__pycache__",
+    "usr/local/bin/*-conda-linux-gnu-*",
     "usr/local/conda-meta",
     "usr/local/include",
     "usr/local/lib/*.a",
+    "usr/local/lib/*tcl*",
+    "usr/local/lib/*tk*",
     "usr/local/lib/libgomp*",  # The Dockerfile must install its own.
     "usr/local/lib/libpython*",  # conda-forge's program holds a second copy.
     "usr/local/share/*",
@@ -79,8 +83,10 @@ class Images:
             f"python={PYTHON}",
             "pip",
         )
-        for path in (found for pattern in NOT_IN_SLIM_IMAGES for found in root.glob(pattern)):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        for pattern in NOT_IN_SLIM_IMAGES:
+            for path in list(root.glob(pattern)):
+                shutil.rmtree(path) if path.is_dir(follow_symlinks=False) else path.unlink()
+        shell(program("strip"), local / f"bin/python{PYTHON}", *local.glob("lib/python*/lib-dynload/*.so"))
         # pip must reach its index as it does on this machine.
         trusted = os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile
         shutil.copyfile(trusted or root / "etc/ssl/certs/ca-certificates.crt", root / "etc/pip.crt")

@@ -13,12 +13,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from deploy.compose import Project
-from deploy.images import Images
+from deploy.images import PYTHON_IMAGE, Images
 from deploy.network import Network
 from deploy.stack import PATIENCE, audit_of, compose_config, program, shell, wait_until
 
 import umbel
 from umbel import deploy
+from umbel.deploy.image import PYTHON
 
 pytestmark = pytest.mark.container
 PROJECT = Path(__file__).parents[2]
@@ -56,7 +57,7 @@ def megabytes(root):
 
 def test_the_image_is_small_and_holds_the_whole_package(images, checkout_image):
     _, root = images.container(checkout_image)
-    (libraries,) = root.glob("usr/local/lib/python*/*-packages")
+    (libraries,) = root.glob(f"usr/local/lib/python{PYTHON}/site-packages")
 
     def files(package):
         return {path.relative_to(package) for path in package.rglob("*.*") if path.suffix != ".pyc"}
@@ -65,7 +66,7 @@ def test_the_image_is_small_and_holds_the_whole_package(images, checkout_image):
     left_out = ("ray", "pymetis", "graspologic_native", "llvmlite")
     assert not [name for name in left_out if (libraries / name).exists()]
     assert not shutil.which("cc", path=root / "usr/bin")
-    assert megabytes(root) < 530
+    assert megabytes(root) - megabytes(images.container(PYTHON_IMAGE)[1]) < 410
 
 
 def test_the_one_host_example_starts_and_runs(images, checkout_image, tmp_path):
@@ -143,6 +144,9 @@ def test_sites_on_their_own_hosts_predict_as_the_local_engine_does_under_masks(d
     assert json.loads((tmp_path / "result.json").read_text())["settings"]["masked"]
     deployment.assert_predictions_equal_the_local_engine()
     assert (deployment.site("west") / "out" / "predictions.csv").stat().st_uid == 1234
+    north = deployment.site("north")
+    again = umbel.predict(north / "out" / "site.model", north / "data").columns["prediction"]
+    assert again.tolist() == pd.read_csv(north / "out" / "predictions.csv")["prediction"].tolist()
 
 
 def test_a_sites_image_adds_only_numba_and_its_compiled_libraries_run_there(
