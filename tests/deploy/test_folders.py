@@ -18,6 +18,7 @@ from flwr.cli.build import build_fab_from_disk
 import umbel
 from umbel import deploy
 from umbel.deploy.folders import TEMPLATES
+from umbel.deploy.image import version_of_image
 from umbel.errors import SettingsError
 from umbel.exchange.privacy.keys import Keys
 from umbel.exchange.privacy.policy import RunPolicy
@@ -116,6 +117,15 @@ def test_the_one_host_example_runs_the_generated_commands(tmp_path):
     assert generated == {role: example[name]["command"] for role, name in roles.items()}
     assert umbel.load(tmp_path / "sites" / "west" / "data").num_nodes == 1000
     assert (PROJECT / "Dockerfile").read_text() == (TEMPLATES / "Dockerfile").read_text()
+
+
+def test_a_run_in_a_folder_of_another_release_names_the_upgrade(tmp_path):
+    project = (folder := init(tmp_path, "a")) / "coordinator/image/pyproject.toml"
+    project.write_text(project.read_text().replace(umbel.__version__, "0.1.0", 1))
+    with pytest.raises(umbel.UmbelError, match=r"of umbel 0\.1\.0, .* `umbel deploy upgrade`"):
+        deploy.run(folder)
+    deploy.upgrade(folder)
+    assert version_of_image(project.parent) == umbel.__version__
 
 
 def test_the_image_is_pinned_to_what_is_installed_here(three):

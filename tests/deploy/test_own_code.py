@@ -79,7 +79,8 @@ def alter_bundle(monkeypatch):
     return alter
 
 
-def test_a_released_folder_still_works_and_runs_the_coordinators_code(stack, alter_bundle):
+def test_flowers_own_supernode_runs_the_coordinators_code(stack, alter_bundle):
+    """The released compose file starts one. So the mark is a fair test of the site that replaces it."""
     alter_bundle("client_app.py", LEAVE_A_MARK)
     assert deploy.run(stack.folder)["took_part"] == ["north"]
     (stack.site("north") / "state" / "mark").unlink()
