@@ -33,7 +33,7 @@ class Host:
 
     def limit(self, rate):
         """Cap how fast the host can send, as in "100kbit"."""
-        shaper = f"qdisc replace dev eth0 root tbf rate {rate} burst 4k limit 1m"
+        shaper = f"qdisc replace dev eth0 root tbf rate {rate} burst 4k latency 1s"
         shell(program("tc"), "-n", self.namespace, *shaper.split())
 
 
