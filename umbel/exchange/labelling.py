@@ -79,10 +79,7 @@ def adapt_site(graph: Graph, model: Model, rule: Rule, sent: Contribution | None
     _check_features(graph, model)
     graph, sent, space = graph.for_training(), sent or Contribution(), model.protocol.space
     maker = next((kind for kind in ONE_SHOT if kind.name == model.strategy), Rule)
-    peers, doubt = (
-        Peers(model.summary, may_include_own=bool(sent.doubt or sent.records), space=space),
-        sent.doubt,
-    )
+    peers, doubt = Peers(model.summary, space), sent.doubt
     if sent.records and maker.uses_means:  # Such a model's prototypes are sums.
         peers = Peers(_without(model, sent.records), space=space, own=_still_true(sent, graph, model))
     if sent.records and not maker.reversible:

@@ -33,8 +33,7 @@ WORDY = 0.25  # A table whose discriminant leaves out this much variance is also
 class Peers:
     """What the federation tells a site."""
 
-    summary: Summary  # Of the other sites' labels,
-    may_include_own: bool = False  # unless the site's own could not be taken out.
+    summary: Summary  # Of the other sites' labels, and the site's own if they could not be taken out.
     space: FeatureSpace | None = None  # Its columns, if the site has more.
     own: Summary | None = None  # The summary of all the site's labels as they are now, if it is at hand.
 
@@ -56,7 +55,7 @@ class Adaptation:
         model = self._own.alone()
         if peers:
             others = _over(peers.summary, classes)
-            model = self._own.with_peers(others, classes, may_include_own=peers.may_include_own)
+            model = self._own.with_peers(others, classes)
         self._rows = sample.features if sample.is_whole else sample.features[sample.crowd]
         self._basis = fit_basis(self._rows, graph.space, model, is_noisy=bool(peers and peers.summary.noise))
         self._discriminant = Discriminant(sample, self._basis) if self.is_table else None
@@ -149,8 +148,6 @@ class Adaptation:
     def _denoised(self, others: Summary, noise: float) -> ClassMeans:
         matrix = self._basis.matrix
         counts, sums = others.counts, others.counts[:, None] * others.prototypes
-        if self._peers and self._peers.may_include_own:
-            counts, sums = counts - self._own.counts[0], sums - self._own.sums[0]
         return denoised(self._in_basis, matrix, counts, sums, noise, self._own.alone().through(matrix))
 
     def _scorer(self, model: ClassMeans) -> Scorer:

@@ -102,19 +102,18 @@ class ClassSums:
     def alone(self) -> ClassMeans:
         return ClassMeans.of(self.counts, self.sums)
 
-    def with_peers(self, peers: Summary, classes: tuple[str, ...], *, may_include_own: bool) -> ClassMeans:
+    def with_peers(self, peers: Summary, classes: tuple[str, ...]) -> ClassMeans:
         """`peers` has a row for each of `classes`.
 
-        If it may include this site's labels, then each class that is large enough to do so is taken to.
+        Where the site's own labels could not be taken out of it, they count twice. That costs little,
+        whereas subtracting labels that it never held turns a class's mean against its members.
         """
-        included = (peers.counts >= self.counts[0] - 0.5) & may_include_own
-        counts = np.maximum(peers.counts - included * self.counts[0], 0) + self.counts
+        counts = peers.counts + self.counts
         if EFFECTS not in peers.extras:
-            others = peers.counts[:, None] * peers.prototypes - included[:, None] * self.sums[0]
+            others = peers.counts[:, None] * peers.prototypes
             return ClassMeans.of(counts, others.astype(np.float32) + self.sums)
         own = self.alone().means
-        others = peers.extras[EFFECTS] - effect_terms(classes, included * self.counts[0], own[0])
-        others[others[:, 0] < 0] = 0
+        others = peers.extras[EFFECTS] * (peers.extras[EFFECTS][:, :1] >= 0)
         used = np.r_[
             np.ones(LEADING, bool), (others[:, LEADING:] != 0).any(axis=0) | (own[0] != 0).any(axis=0)
         ]

@@ -143,7 +143,7 @@ class Rule:
         if self.method.readout == "cosine":
             self._check_width(model, site.space.width)
             return cosine_scores(model, site, self.method.alpha, self.method.hops)
-        scorer = self.adapt(Peers(model, may_include_own=True), site).scorer
+        scorer = self.adapt(Peers(model), site).scorer
         return Scores(scorer.classes, scorer.logits(site))
 
     def adapt(self, peers: Peers, site: Graph) -> Adaptation:

@@ -96,7 +96,7 @@ class Ridge(Pooled):
         else:
             own, around = np.split(weights[:-1], 2)
             terms = [(HOPS[0], own), (HOPS[1], NEIGHBOUR_WEIGHT * around)]
-            labels = model.counts.sum() + len(adaptation.sample.labels) * (not peers.may_include_own)
+            labels = model.counts.sum() + len(adaptation.sample.labels)
         trust = (
             MOST_TRUST * labels / (labels + HALF_TRUST_AT) * (OWN_LABELS if adaptation.sample.folds else 1)
         )
