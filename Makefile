@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # uv, which Flower needs anyway, downloads and builds in parallel. It takes its index from UV_DEFAULT_INDEX.
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint constraints.txt --editable
+# uv leaves it to Python to compile modules. Unless they are kept, every new process compiles them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-deployments test-library lint
 
