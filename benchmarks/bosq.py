@@ -1,6 +1,6 @@
-"""Every selector at equal calls, paired by seed, on a labelled text graph with stored explanations.
+"""What 1% of calls gains, paired by seed, on a labelled text graph with stored explanations.
 
-python benchmarks/bosq.py FOLDER [--seeds 10] [--table default|paper]
+python benchmarks/bosq.py FOLDER [--table default|selectors|budgets] [--labels 0 1 3 20] [--seeds 10]
 """
 
 import argparse
@@ -9,25 +9,41 @@ import logging
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 import umbel
-from umbel.graph import Graph, Split
+from umbel.graph import UNLABELLED, Graph, Split
 from umbel.reporting.tables import markdown_table
 
-SELECTORS = ("random", "degree", "entropy", "bosq", "blend", "coverage")
+TABLES: dict[str, dict[str, dict[str, Any]]] = {
+    "default": {"stored answers": {}, "useless LLM": {"useless": True, "use": "verdict"}},
+    "selectors": {
+        **{
+            name: {"selector": name, "use": "verdict"} for name in ("coverage", "random", "degree", "entropy")
+        },
+        "coverage, text only": {"use": "text"},
+    },
+    "budgets": {budget: {"budget": budget, "use": "verdict"} for budget in ("0.3%", "3%", "10%", "all")},
+}
 
 
-def few_labels(graph: Graph, training: int, validation: int, seed: int) -> Graph:
-    """So many labels of each class, drawn at random. Every other node is a test node."""
-    rng, split = np.random.default_rng(seed), np.full(graph.num_nodes, Split.TEST, np.int8)
+def is_for_tuning(graph: Graph) -> np.ndarray:
+    """The third of the nodes on which constants are chosen, with seeds from 100 up. They are never tested."""
+    return np.random.default_rng(0).random(graph.num_nodes) < 1 / 3
+
+
+def few_labels(graph: Graph, training: int, seed: int, validation: int = 0) -> Graph:
+    """So many labels of each class, drawn at random. The other nodes are tested, unless they are for tuning."""
+    rng, split = np.random.default_rng(seed), np.where(is_for_tuning(graph), Split.UNMARKED, Split.TEST)
     for label in range(len(graph.classes)):
         nodes = rng.permutation(np.flatnonzero(graph.labels == label))
         split[nodes[:training]] = Split.TRAIN
         split[nodes[training : training + validation]] = Split.VALIDATION
-    return replace(graph, split=split)
+    labels = np.where(split == Split.UNMARKED, UNLABELLED, graph.labels)
+    return replace(graph, split=split.astype(np.int8), labels=labels)
 
 
 def shuffled(explanations: Path, folder: Path, seed: int) -> Path:
@@ -45,49 +61,38 @@ def margin(values: np.ndarray) -> float:
 
 
 def paired(scores: np.ndarray, reference: np.ndarray) -> str:
+    """The mean, and its gain over the reference."""
     gains = scores - reference
-    return f"{gains.mean():+.1f} ± {margin(gains):.1f}"
+    return f"{scores.mean():.1f} ({gains.mean():+.1f} ± {margin(gains):.1f})"
 
 
-def table(folder: Path, seeds: int, paper: bool, scratch: Path) -> None:
-    graph, explanations = umbel.load(folder), folder / "explanations.jsonl"
-    method = {"model": "gcn", "use": "text"} if paper else {"model": "kernel", "use": "both"}
-    rows = {name: {"selector": name} for name in SELECTORS if not (paper and name == "blend")}
-    if not paper:
-        rows |= {f"coverage, {use} only": {"use": use} for use in ("text", "verdict")}
-        rows["coverage, useless LLM"] = {}
-    rows["every node"] = {"budget": "all"}
-    regimes = [(1, 1), (3, 3), (20, 70)] if paper else [(0, 0), (1, 1), (3, 3), (20, 70)]
-    cells: dict[str, list[str]] = {}
-    for labels in regimes:
-        scores: dict[str, list[float]] = {name: [] for name in ["no LLM", *rows]}
-        for seed in range(seeds):
-            data = few_labels(graph, *labels, seed)
-            for name, options in rows.items():
-                if name == "bosq" and not labels[0]:  # It needs labels.
-                    continue
-                answers = shuffled(explanations, scratch, seed) if "useless" in name else explanations
-                options = {"budget": "1%", "classes": graph.classes, "seed": seed, **method, **options}
-                result = umbel.explain(data, explanations=answers, **options).result
-                scores[name].append(100 * result["accuracy"])
-            scores["no LLM"].append(100 * result["no_llm"]["accuracy"])
-        means = {name: np.array(values) for name, values in scores.items()}
-        for name, values in means.items():
-            gain = f" ({paired(values, means['no LLM'])})" if len(values) and name != "no LLM" else ""
-            cells.setdefault(name, []).append(f"{values.mean():.1f}{gain}" if len(values) else "–")
-        for name in ("bosq", "coverage"):
-            difference = paired(means[name], means["random"]) if len(means[name]) else "–"
-            cells.setdefault(f"{name} − random", []).append(difference)
-    header = ["Labels per class", *(f"{a} + {b}" for a, b in regimes)]
-    print(markdown_table(header, [[name, *row] for name, row in cells.items()]))
+def accuracies(graph: Graph, labels: int, seed: int, **options: Any) -> tuple[float, float]:
+    """In %, with the LLM and without."""
+    options = {"budget": "1%", "classes": graph.classes, "seed": seed, **options}
+    result = umbel.explain(few_labels(graph, labels, seed), **options).result
+    return 100 * result["accuracy"], 100 * result["no_llm"]["accuracy"]
+
+
+def column(folder: Path, table: str, labels: int, seeds: int, scratch: Path) -> list[str]:
+    graph, stored, cells = umbel.load(folder), folder / "explanations.jsonl", []
+    for row in TABLES[table].values():
+        options = {name: value for name, value in row.items() if name != "useless"}
+        answers = (shuffled(stored, scratch, seed) if "useless" in row else stored for seed in range(seeds))
+        runs = [accuracies(graph, labels, s, explanations=path, **options) for s, path in enumerate(answers)]
+        helped, unhelped = np.transpose(runs)
+        cells.append(paired(helped, unhelped))
+    return [f"{unhelped.mean():.1f}", *cells]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--table", choices=TABLES, default="default")
+    parser.add_argument("--labels", type=int, nargs="+", default=[0, 1, 3, 20])
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--table", choices=["default", "paper"], default="default")
-    arguments = parser.parse_args()
+    given = parser.parse_args()
     logging.basicConfig(level="ERROR")
     with tempfile.TemporaryDirectory() as scratch:
-        table(arguments.folder, arguments.seeds, arguments.table == "paper", Path(scratch))
+        columns = [column(given.folder, given.table, n, given.seeds, Path(scratch)) for n in given.labels]
+    rows = [list(row) for row in zip(["no LLM", *TABLES[given.table]], *columns, strict=True)]
+    print(markdown_table(["Labels a class", *map(str, given.labels)], rows))

@@ -3,7 +3,7 @@
 python benchmarks/bosq_llms.py FOLDER LLM...
 
 An LLM is a model's name, a server's URL or a .jsonl of stored answers. Its answers are bought once, with
-class names and no labels, and then replayed for ten draws of one training and one validation label a class.
+class names and no labels, and then replayed for ten draws of each number of labels.
 """
 
 import logging
@@ -12,35 +12,23 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from bosq import few_labels, paired
+from bosq import accuracies, few_labels, paired
 
 import umbel
 from umbel.graph import Graph
 from umbel.reporting.tables import markdown_table
 
-SEEDS = 10
+SEEDS, LABELS = 10, (0, 1, 3, 20)
 
 
 def row(graph: Graph, llm: str, scratch: Path) -> list[str]:
     source = {"explanations" if llm.endswith(".jsonl") else "llm": llm}
-    run = umbel.explain(few_labels(graph, 0, 0, 0), classes=graph.classes, budget="1%", out=scratch, **source)
+    run = umbel.explain(few_labels(graph, 0, 0), classes=graph.classes, budget="1%", out=scratch, **source)
     truth = {str(name): graph.classes[label] for name, label in zip(graph.ids, graph.labels, strict=True)}
     right = sum(node["verdict"] == truth[node["id"]] for node in run.chosen)
-    replays = [
-        umbel.explain(
-            few_labels(graph, 1, 1, seed), budget="all", explanations=scratch / "chosen.jsonl"
-        ).result
-        for seed in range(SEEDS)
-    ]
-    helped, unhelped = 100 * np.array([(r["accuracy"], r["no_llm"]["accuracy"]) for r in replays]).T
-    result = run.result
-    return [
-        result["llm"]["model"].partition("@")[0],
-        f"{right} of {result['llm_calls']}",
-        str(result["llm"]["failed"]),
-        f"{100 * result['accuracy']:.1f} ({100 * (result['accuracy'] - result['no_llm']['accuracy']):+.1f})",
-        f"{helped.mean():.1f} ({paired(helped, unhelped)})",
-    ]
+    replay = {"budget": "all", "explanations": scratch / "chosen.jsonl"}
+    cells = [paired(*np.transpose([accuracies(graph, n, s, **replay) for s in range(SEEDS)])) for n in LABELS]
+    return [run.result["llm"]["model"].partition("@")[0], f"{right} of {run.result['llm_calls']}", *cells]
 
 
 if __name__ == "__main__":
@@ -48,4 +36,4 @@ if __name__ == "__main__":
     graph = umbel.load(sys.argv[1])
     with tempfile.TemporaryDirectory() as scratch:
         rows = [row(graph, llm, Path(scratch)) for llm in sys.argv[2:]]
-    print(markdown_table(["LLM", "right", "failed", "0 + 0", "1 + 1"], rows))
+    print(markdown_table(["LLM", "right", *map(str, LABELS)], rows))

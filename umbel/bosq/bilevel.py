@@ -8,7 +8,7 @@ its share of the budget. And a node that is not yet bought has no x′, so it is
 that an explanation of the usual size could do: −‖dL/dxₙ‖ ‖x′ − x‖.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -20,32 +20,36 @@ from umbel.bosq.search import Search, Selector
 from umbel.bosq.training import GnnFit, GnnLearner
 from umbel.errors import DataError
 
-OUTER_STEPS = 6
-INNER_STEPS = 10
-TEMPERATURES = np.geomspace(0.5, 0.1, OUTER_STEPS + 1)
 
-
+@dataclass(frozen=True)
 class Bilevel(Selector):
+    """`benchmarks/bosq_selector.py` tunes these settings."""
+
+    outer_steps: int = 6
+    inner_steps: int = 10
+    rate: float = 1  # The furthest that a score moves in one step.
+    temperatures: tuple[float, float] = (0.5, 0.1)  # The first and the last.
+
     def scores(self, search: Search) -> np.ndarray:
         fit, candidates = _inner_model(search), search.candidates
         scores = torch.zeros(len(candidates), dtype=torch.float64, requires_grad=True)
         everyone = np.full(search.task.size, -np.inf)
-        for step, temperature in enumerate(TEMPERATURES):
+        for step, temperature in enumerate(np.geomspace(*self.temperatures, self.outer_steps + 1)):
             noise = torch.from_numpy(search.rng.gumbel(size=len(candidates)))
             mask = straight_through_mask(scores / temperature, noise, search.budget)
             # The first sample comes before any gradient, so it buys nothing.
-            allowance = search.budget * step // OUTER_STEPS - len(search.explainer.outcomes)
+            allowance = search.budget * step // self.outer_steps - len(search.explainer.outcomes)
             everyone[candidates] = (scores.detach() / temperature + noise).numpy()
             search.ask(search.best_unasked(everyone, allowance))
-            if step == OUTER_STEPS:
+            if step == self.outer_steps:
                 break
             shift = search.shift()
             mixed = shift.only(candidates[mask.detach().numpy() > 0.5])
-            fit = fit.learner.refit(fit, replace(fit.evidence, shift=mixed), INNER_STEPS)
+            fit = fit.learner.refit(fit, replace(fit.evidence, shift=mixed), self.inner_steps)
             slopes = torch.from_numpy(_mask_hypergradient(fit, shift, search)[candidates])
             (gradient,) = torch.autograd.grad(mask, scores, slopes)
             with torch.no_grad():  # Normalised, since a hypergradient's scale is arbitrary.
-                scores -= gradient / gradient.abs().max().clamp(1e-300)
+                scores -= self.rate * gradient / gradient.abs().max().clamp(1e-300)
         everyone[candidates] = scores.detach().numpy()
         return everyone
 
