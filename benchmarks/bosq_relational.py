@@ -1,13 +1,12 @@
-"""The example tasks: the constant, gradient boosting, and the GNN with no LLM, random nodes and BOSQ.
+"""The example tasks: the constant, scikit-learn's boosting, and umbel's models.
 
-python benchmarks/bosq_relational.py FOLDER [--llm MODEL_OR_URL] [--budget 12] [--seeds 5] [--tasks NAME...]
+python benchmarks/bosq_relational.py FOLDER [--seeds 5] [--tasks NAME...] [--llm MODEL_OR_URL --budget 12]
 
 FOLDER holds stackexchange_ai and movielens_small.
 """
 
 import argparse
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,36 +46,29 @@ def boosted(forecast: Forecast, seeds: int) -> list[float]:
     return errors
 
 
-def column(task: Path, tables: Path, seeds: int, **options: object) -> dict[str, str]:
-    forecast = find_forecast(task, tables)
-    random, bosq = (
-        [
-            umbel.explain(task, tables=tables, selector=name, seed=seed, **options).result
-            for seed in range(seeds)
-        ]
-        for name in ("random", "bosq")
+def column(task: Path, tables: Path, seeds: int, **asking: object) -> dict[str, str]:
+    default, sage = (
+        [umbel.explain(task, tables=tables, seed=seed, **options).result for seed in range(seeds)]
+        for options in (asking, {"model": "sage", "budget": 0})
     )
     errors = {
-        "Constant (training median)": [run["mae_constant"] for run in bosq],
-        "Boosting, own columns": boosted(replace(forecast, links=[]), seeds),
-        "Boosting, own columns and link counts": boosted(forecast, seeds),
-        "GNN, no LLM": [run["no_llm"]["mae"] for run in bosq],
-        "GNN, random": [run["mae"] for run in random],
-        "GNN, BOSQ": [run["mae"] for run in bosq],
+        "Constant (training median)": [run["mae_constant"] for run in default],
+        "scikit-learn's boosting": boosted(find_forecast(task, tables), seeds),
+        "`--model sage`": [run["mae"] for run in sage],
+        "Default": [run["no_llm"]["mae"] for run in default],
     }
-    errors["BOSQ − random"] = np.subtract(errors["GNN, BOSQ"], errors["GNN, random"])
-    cells = {
+    if default[0]["llm_calls"]:
+        errors["Default, with the LLM"] = [run["mae"] for run in default]
+    return {
         name: f"{np.mean(values):.4g} ± {margin(np.array(values)):.2g}" for name, values in errors.items()
     }
-    failed, calls = (sum(run["llm"][count] for run in random + bosq) for count in ("failed", "calls"))
-    return cells | {"Calls with no answer": f"{failed} of {calls}"}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--budget", default="12")
+    parser.add_argument("--budget", default="0")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     given = parser.parse_args()

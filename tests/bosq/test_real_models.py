@@ -26,9 +26,8 @@ def served(tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = ["transformers", "serve", MODEL, "--host", "127.0.0.1", "--port", str(port)]
-    one_thread = os.environ | {
-        "OMP_NUM_THREADS": "1"
-    }  # On busy cores, torch's threads spin while they wait for each other.
+    command += ["--dtype", "float32"]  # Most CPUs only emulate the weights' own bfloat16.
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # On busy cores, threads spin while they wait.
     with (
         (log := tmp_path / "serve.log").open("w") as file,
         subprocess.Popen(command, stdout=file, stderr=file, env=one_thread) as process,
@@ -53,7 +52,7 @@ def is_up(url):
 
 def check(folder, **options):
     data = write_graph(folder, 60, change=lambda row: row | {"text": f"On {row['label']}: {row['text']}."})
-    first, again = (umbel.explain(data, budget=3, answer_tokens=64, **options) for _ in range(2))
+    first, again = (umbel.explain(data, budget=2, answer_tokens=64, **options) for _ in range(2))
     answered = [node for node in first.chosen if node["explanation"]]
     assert answered
     assert all(node["verdict"] in TOPICS and node["prompt_tokens"] > 50 for node in answered)

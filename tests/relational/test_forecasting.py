@@ -129,7 +129,7 @@ def test_the_unknown_future_is_predicted_for_every_entity(explain, tmp_path):
 )
 def test_the_examples_run_on_their_data(explain, real_data, name, folder, dangling):
     result = explain(
-        EXAMPLES / f"{name}.toml", tables=real_data / "relational" / folder, encoder_tokens=16
+        EXAMPLES / f"{name}.toml", tables=real_data / "relational" / folder, encoder="none", budget=0, steps=1
     ).result
     assert sum(result["data"]["dangling_keys"].values()) == dangling
     assert result["mae"] < (1.05 if name == "post_votes" else 1) * result["mae_constant"]

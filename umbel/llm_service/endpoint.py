@@ -14,6 +14,7 @@ from umbel.llm_service.questions import Unanswered
 
 OPENAI_HOST = "api.openai.com"
 OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+CONNECT_TIMEOUT = 10  # Seconds. A busy server accepts at once, though even its list of models may be slow.
 LONGEST_WAIT = 60  # Seconds between tries, whatever the server asks.
 ERROR_LENGTH = 300
 
@@ -31,11 +32,12 @@ class Endpoint:
         headers = {"Authorization": f"Bearer {self.key or 'none'}"}
         if urlsplit(url).hostname == OPENAI_HOST:
             headers |= {name: value for name, key in OPENAI_ACCOUNT.items() if (value := os.getenv(key))}
-        self.client = httpx.Client(headers=headers, limits=httpx.Limits(max_connections=None))
+        waits = httpx.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT))
+        self.client = httpx.Client(headers=headers, timeout=waits, limits=httpx.Limits(max_connections=None))
 
     def models(self) -> dict[str, dict[str, Any]]:
         try:
-            listing = self._send(f"{self.url}/models", None, min(self.timeout, 10), retries=0)
+            listing = self._send(f"{self.url}/models", None, retries=0)
             return {card["id"]: card for card in listing["data"]}
         except (Unanswered, KeyError, TypeError) as error:
             reason = f" ({error})" if isinstance(error, Unanswered) else ""
@@ -44,25 +46,23 @@ class Endpoint:
             ) from None
 
     def complete(self, request: dict[str, Any]) -> Any:
-        return self._send(f"{self.url}/chat/completions", request, self.timeout, self.retries)
+        return self._send(f"{self.url}/chat/completions", request, self.retries)
 
     def count_tokens(self, request: dict[str, Any]) -> int | None:
         """vLLM's count for a prompt, unless a proxy hides it."""
         try:
-            return int(
-                self._send(f"{self.url.removesuffix('/v1')}/tokenize", request, self.timeout, 0)["count"]
-            )
+            return int(self._send(f"{self.url.removesuffix('/v1')}/tokenize", request, 0)["count"])
         except Unanswered, RunError, KeyError, TypeError, ValueError:
             return None
 
-    def _send(self, url: str, body: dict[str, Any] | None, timeout: float, retries: int) -> Any:
+    def _send(self, url: str, body: dict[str, Any] | None, retries: int) -> Any:
         for attempt in range(retries + 1):
             failure: Exception
             wait = 0.5 * 2**attempt * random.uniform(0.75, 1)
             try:
-                reply = self.client.request("POST" if body else "GET", url, json=body, timeout=timeout)
+                reply = self.client.request("POST" if body else "GET", url, json=body)
             except httpx.ReadTimeout, httpx.WriteTimeout:
-                failure = Unanswered(f"no reply came in {timeout:g} s (see --timeout)")
+                failure = Unanswered(f"no reply came in {self.timeout:g} s (see --timeout)")
             except httpx.RequestError as error:
                 failure = RunError(f"Cannot reach the LLM server at {self.url}: {error}")
             else:
