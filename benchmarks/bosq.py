@@ -1,6 +1,6 @@
 """What 1% of calls gains, paired by seed, on a labelled text graph with stored explanations.
 
-python benchmarks/bosq.py FOLDER [--table default|selectors|budgets] [--labels 0 1 3 20] [--seeds 10]
+python benchmarks/bosq.py FOLDER [--table default|selectors|budgets] [--labels 0 1 2 3 6 20] [--seeds 10]
 """
 
 import argparse
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--table", choices=TABLES, default="default")
-    parser.add_argument("--labels", type=int, nargs="+", default=[0, 1, 3, 20])
+    parser.add_argument("--labels", type=int, nargs="+", default=[0, 1, 2, 3, 6, 20])
     parser.add_argument("--seeds", type=int, default=10)
     given = parser.parse_args()
     logging.basicConfig(level="ERROR")

@@ -14,6 +14,7 @@ import numpy as np
 
 CONCENTRATION = 3  # Verdicts' worth, in each row of Π.
 SWEEPS = 3
+WITNESSES = 30  # Or four a class. The beliefs' own errors repeat, so more nodes say no more about Π.
 
 
 def log_likelihoods(beliefs: np.ndarray, verdicts: np.ndarray, reliabilities: np.ndarray) -> np.ndarray:
@@ -38,6 +39,7 @@ class Confusion:
         """
         size, classes = beliefs.shape
         testimony = np.sqrt((np.square(beliefs).sum(axis=1) - 1 / classes).clip(0) / (1 - 1 / classes))
+        testimony *= min(max(WITNESSES, 4 * classes) / size, 1)
         given = np.eye(classes)[verdicts]
         habit = (given.sum(axis=0) + 1) / (size + classes)
         expected = CONCENTRATION * (reliability * np.eye(classes) + (1 - reliability) * habit)

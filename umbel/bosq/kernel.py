@@ -20,12 +20,13 @@ from umbel.bosq.network import Network, Shift
 from umbel.bosq.smoothing import DEEP, LIGHT, NONE, Depth
 from umbel.llm_service.progress import heartbeat
 
+# These were chosen on the tuning nodes of Cora and CiteSeer: see `benchmarks/bosq.py`.
 DECAY = 1 / 3  # γ
-NOISE = 0.35  # A label's variance, against r's.
-NAMES_WORTH = 1.5  # Labels a class. w's prior mean is the names' share of all that is known.
-NAMES_DEVIATION = 0.08
+NOISE = 0.8  # A label's variance, against r's.
+NAMES_WORTH = 2  # Labels a class. w's prior mean is the names' share of all that is known.
+NAMES_DEVIATION = 0.06
 NAMES_LOG_ODDS = 3  # That the names mean anything at all, before any label.
-SHARPNESS = 14 * np.exp(np.linspace(-2, 2, 41))  # Factors from scores to logits; the middle one is the prior.
+SHARPNESS = 18 * np.exp(np.linspace(-2, 2, 41))  # Factors from scores to logits; the middle one is the prior.
 LANDMARKS = 1024
 ROWS_AT_ONCE = 8192
 LEFT_OUT_AT_MOST = 20_000
