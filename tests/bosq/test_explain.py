@@ -251,7 +251,7 @@ def test_verdicts_travel_in_the_enriched_graph_even_with_no_labels(explain, tmp_
     weights = dict(zip(graph.ids, graph.verdicts.sum(axis=1), strict=True))
     assert [weights[node["id"]] for node in run.chosen] == pytest.approx([n["weight"] for n in run.chosen])
     assert graph.classes == tuple(TOPICS)
-    heard = np.flatnonzero(graph.verdicts.any(axis=1))
+    heard = np.flatnonzero(run.predictions["explained"])
     assert np.mean(graph.verdicts[heard].argmax(axis=1) == heard % 3) > 0.9
 
 
@@ -262,6 +262,8 @@ def test_a_person_is_sent_to_unlabelled_nodes_with_no_llm(explain, folder, tmp_p
     assert len({row["id"] for row in rows} - {f"n{node}" for node in range(12)}) == 6
     assert all(row["text"].endswith(f"x{row['id'][1:]}") and not row["label"] for row in rows)
     assert run.result["llm_calls"] == 0
+    with pytest.raises(SettingsError, match="a person's labels"):
+        explain(folder, suggest=6, out=tmp_path / "out")
 
 
 def test_a_person_is_sent_first_to_where_the_labels_are_not(tmp_path):

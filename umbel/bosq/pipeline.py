@@ -17,7 +17,7 @@ from umbel.bosq.network import NO_SHIFT, Network
 from umbel.bosq.objectives import Classes
 from umbel.bosq.options import ExplainOptions
 from umbel.bosq.reporting import chosen_nodes, prediction_columns, result_of, suggested_nodes
-from umbel.bosq.result import FILES, FORMAT, Explained
+from umbel.bosq.result import FILES, FORMAT, SUGGESTED, Explained
 from umbel.bosq.search import Search, Selector
 from umbel.bosq.selectors import find_selector
 from umbel.bosq.task import Task
@@ -36,6 +36,8 @@ def run(data: Any, options: ExplainOptions, *, is_part: bool = False) -> Explain
     if options.out and not options.dry_run:
         for name in FILES:
             check_output(options.out.expanduser() / name, [data, options.explanations])
+        if options.suggest and (listed := options.out.expanduser() / SUGGESTED).exists():
+            raise SettingsError(f"{listed} may hold a person's labels. Move or delete it, or change --out.")
     with watch("load"):
         scored_task, graph = _load(data, options)
     if graph and options.out and not options.dry_run:
@@ -84,7 +86,8 @@ def run(data: Any, options: ExplainOptions, *, is_part: bool = False) -> Explain
             if not judge and isinstance(task.objective, Classes):
                 judge = KernelLearner(network, names, Evidence.of_labels(task), options.seed)
             verdicts = weighed_verdicts(search, judge)
-        fit = learner.fit(verdicts.added_to(evidence) if verdicts else evidence) if budget else baseline
+        evidence = verdicts.added_to(evidence) if verdicts else evidence
+        fit = learner.fit(evidence) if budget else baseline
         outputs = fit.outputs
 
     features = evidence.shift.applied(network.features[task.entity])

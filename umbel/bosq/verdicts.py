@@ -40,9 +40,10 @@ class Verdicts:
     confusions: list[dict[str, Any]] = field(default_factory=list)
 
     def added_to(self, labels: Evidence) -> Evidence:
-        heard = self.weights > 0
+        """The explanations' text is trusted as far as their verdicts are."""
+        heard, shift = self.weights > 0, replace(labels.shift, deltas=self.reliability * labels.shift.deltas)
         evidence = labels.plus(self.nodes[heard], self.targets[heard], self.weights[heard])
-        return replace(evidence, names_support=self.names_support)
+        return replace(evidence, shift=shift, names_support=self.names_support)
 
 
 def weighed_verdicts(search: Search, judge: KernelLearner | None) -> Verdicts | None:
@@ -92,7 +93,11 @@ def _of_classes(given: Verdicts, judge: KernelLearner, objective: Classes) -> Ve
     If the LLM reads and the names never agree with it, the names give way.
     """
     nodes, verdicts = given.nodes, given.targets.astype(int)
-    trial = judge.fit(judge.labels.plus(nodes, objective.coded(given.targets), TRIAL_WEIGHT * given.weights))
+    no_llm, coded = judge.fit(judge.labels), objective.coded(given.targets)
+    coded += no_llm.beliefs(nodes).mean(axis=0) - coded.mean(
+        axis=0
+    )  # Or a favourite class would predict itself.
+    trial = judge.fit(judge.labels.plus(nodes, coded, TRIAL_WEIGHT * given.weights))
     last = slice(-min(len(nodes), JUDGED), None)
     named, unnamed = (
         log_likelihoods(trial.with_names_support(s).left_out_beliefs(last), verdicts[last], RELIABILITIES)
@@ -101,7 +106,6 @@ def _of_classes(given: Verdicts, judge: KernelLearner, objective: Classes) -> Ve
     posterior = special.softmax(np.logaddexp(named + judge.calibration.weight.log_odds, unnamed))
     reliability = float(posterior @ RELIABILITIES)
 
-    no_llm = judge.fit(judge.labels)
     named, unnamed = (
         log_likelihoods(no_llm.with_names_support(s).beliefs(nodes), verdicts, reliability * AGREEMENTS)
         for s in (np.inf, -np.inf)

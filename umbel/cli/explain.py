@@ -20,6 +20,8 @@ def command(
     out: str = typer.Option("runs/explain", help="The folder for the predictions and the result."),
     **options: Any,
 ) -> None:
+    from umbel.reporting.explanation import treatment
+
     result = explain(data, out=out, **options).result
     llm = result["llm"]
     if result.get("dry_run"):
@@ -32,20 +34,10 @@ def command(
         f"{llm['calls']:,} LLM calls ({llm['reused']:,} paid for earlier, {llm['failed']:,} failed), "
         f"{llm['prompt_tokens'] + llm['completion_tokens']:,} tokens, {result['seconds']['total']:.1f} s."
     )
-    if llm["reliability"] is not None:
-        typer.echo(_treatment(llm))
+    for sentence in treatment(result):
+        typer.echo(sentence)
     typer.echo(_scores(result))
     typer.echo(f"Wrote {out}")
-
-
-def _treatment(llm: Mapping[str, Any]) -> str:
-    habits = [
-        f"It seems to call '{habit['class']}' '{habit['called']}' {habit['share']:.0%} of the time, "
-        "which was allowed for."
-        for habit in llm["confusions"]
-    ]
-    worth = f"its verdicts count as {llm['worth']:.1f} labels"
-    return "\n".join([f"The LLM's reliability looks like {llm['reliability']:.0%}, so {worth}.", *habits])
 
 
 def _scores(result: Mapping[str, Any]) -> str:

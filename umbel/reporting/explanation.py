@@ -21,10 +21,26 @@ def explanation_page(record: Record, chosen: Sequence[Record]) -> str:
         selector=record["settings"]["selector"],
         llm=llm,
         figures=figures,
+        treatment=treatment(record),
         chosen=_chosen(chosen),
         seconds=record["seconds"]["total"],
         stages=_stages(record["seconds"]),
     )
+
+
+def treatment(record: Record) -> list[str]:
+    """What was made of the class names and the verdicts. A result may be older than these keys."""
+    llm, sentences = record["llm"], []
+    if (weight := record.get("names_weight")) is not None:
+        sentences.append(f"The class names have a weight of {weight:.2f}, where 1 is their full worth.")
+    if llm.get("reliability") is not None:
+        worth = f"its verdicts count as {llm['worth']:.1f} labels"
+        sentences.append(f"The LLM's reliability looks like {llm['reliability']:.0%}, and {worth}.")
+    return sentences + [
+        f"It seems to call {habit['class']!r} {habit['called']!r} {habit['share']:.0%} of the time, "
+        "which was allowed for."
+        for habit in llm.get("confusions", ())
+    ]
 
 
 def _tokens(usage: Record) -> int:
