@@ -10,9 +10,12 @@ from csv_rows import read_csv
 from literal import random_graph
 
 import umbel
+from umbel.datasets.arrays import from_arrays
+from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.errors import RunError, SettingsError
 from umbel.flower.run_config import KEYS
+from umbel.graph import Split
 from umbel.reporting.figures import duration
 from umbel.settings import Settings
 
@@ -136,3 +139,12 @@ def test_the_comparison_adds_no_warning_to_those_of_the_run(caplog):
         return [record.message for record in caplog.records if record.levelname == "WARNING"]
 
     assert warnings(compare=True) == warnings(compare=False) != []
+
+
+def test_a_split_is_fair_even_if_the_labels_were_drawn_with_its_seed():
+    labels = np.zeros(1000, int)
+    labels[np.random.default_rng(0).permutation(1000)[:200]] = 1
+    arrays = synthetic_arrays(1000, 3000, 8, 2) | {"y": labels}
+    graph = with_split(from_arrays(arrays, "graph", as_stored=False), seed=0)
+    for part in Split.TRAIN, Split.TEST:
+        assert graph.labels[graph.labelled(part)].mean() == pytest.approx(0.2, abs=0.08)
