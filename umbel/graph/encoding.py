@@ -69,9 +69,9 @@ def off_scale(sizes: np.ndarray) -> np.ndarray:
 
 
 def resultants(circles: np.ndarray) -> np.ndarray:
-    """From mean rows' circles (n, 2 CIRCLES): how much of each circle's radius is left, against the first."""
+    """From mean rows' circles (n, 2 CIRCLES): how much of each circle's radius is left, against the fullest."""
     lengths = np.hypot(circles[:, ::2], circles[:, 1::2]) / RADII
-    return np.minimum(lengths / np.maximum(lengths[:, :1], 1e-9), 1)
+    return lengths / np.maximum(lengths.max(axis=1, keepdims=True), 1e-9)
 
 
 def spread_on_circles(circles: np.ndarray) -> np.ndarray:

@@ -90,7 +90,7 @@ class FeatureSpace:
         if self.columns and other.columns and self.encoding != other.encoding:
             return (
                 f"its columns are in encoding {other.encoding}, not {self.encoding}; "
-                "read all tables with one release of umbel"
+                "summarize every site with this release or, to predict, pass the table itself and not a loaded graph"
             )
         mine, theirs = dict(self.columns), dict(other.columns)
         found = [f"it lacks the column {name!r}" for name in mine if name not in theirs]

@@ -172,6 +172,9 @@ class Numbers:
         least = (
             LEAST_SPREAD * np.sqrt((cells**2).sum(axis=0) / np.maximum(nonzero, 1)) * (2 * nonzero < known)
         )
+        least = np.maximum(
+            least, 1e-3 * (gaps + np.ptp(columns.means[:, sizes], axis=0))
+        )  # Or float32 overflows.
         # One site with another unit moves pooled means without bound, but not its circles.
         reach = self.spread + np.ptp(columns.means[:, sizes], axis=0)
         spoilt = columns.has_offsets & self.has_circles & (gaps > reach) & (known > PRIOR_NODES)

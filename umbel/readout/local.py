@@ -15,6 +15,7 @@ from umbel.readout.sample import Sample
 
 # Each λ is a multiple of a row's mean squared length.
 OWN_RIDGE, NEIGHBOUR_RIDGE, TABLE_RIDGE = 1.0, 0.1, 5.0
+FAR_FROM_ZERO = 3
 LARGEST_SOLVE = 1500  # Wide rows beyond this many are fitted in batches, whose solutions are averaged.
 
 
@@ -84,7 +85,12 @@ def _dual_ridge(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Fitted to a batch of the rows, and predicting all of them."""
     own, aims = (rows, targets) if batch.step == 1 else (rows[batch], targets[batch])
-    gram = as_dense(own @ (as_dense(own) if len(aims) * rows.shape[1] < 2**24 else own).T).astype(float)
+    exact = (
+        own.astype(float)
+        if np.abs(own if isinstance(own, np.ndarray) else own.data).max(initial=0) > FAR_FROM_ZERO
+        else own
+    )  # Centring would cancel float32's digits.
+    gram = as_dense(exact @ (as_dense(exact) if len(aims) * rows.shape[1] < 2**24 else exact).T).astype(float)
     towards_mean = gram.mean(axis=0)
     gram -= towards_mean
     gram -= gram.mean(axis=1, keepdims=True)
