@@ -43,6 +43,6 @@ def test_ridge_finds_a_class_in_columns_that_cancel():
 def test_sites_with_one_class_each_teach_a_table_regression_nothing():
     rng = np.random.default_rng(0)
     model = federate(*(bank(rng, share=share)[0] for share in (0, 1)), strategy="ridge", share_extras=True)
-    assert model.summary.extras["labels"] == 0
+    assert model.summary.extras["fit"][0] == 0
     data, truth = bank(rng, labelled=0)
     assert np.mean(umbel.predict(model, data).columns["prediction"] == truth) > 0.9

@@ -1,6 +1,5 @@
 """Fit a site model: gather the evidence, weigh it on the site's held-out labels, and add it up."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,9 +16,10 @@ from umbel.readout.discriminant import Discriminant
 from umbel.readout.evidence import Evidence
 from umbel.readout.label_shift import is_fair_sample, shift_towards
 from umbel.readout.prototypes import Prototypes
-from umbel.readout.sample import Filter, Sample
+from umbel.readout.regression import Regression
+from umbel.readout.sample import Sample
 from umbel.readout.scorer import Scorer
-from umbel.readout.scores import softmax, spread
+from umbel.readout.scores import softmax
 from umbel.readout.stacking import Stack, usual_weights
 from umbel.site_effects import EFFECTS
 from umbel.summary import Members, Summary, has_means
@@ -69,7 +69,8 @@ class Adaptation:
                 self._evidence = without
         self._held = model.counts[0] > 0
         self.is_fair = bool(sample.folds)
-        self.scorer = self._scorer(model)
+        self._shares = model.shares[0]
+        self.scorer = self._scorer()
 
     @one_blas_thread()
     def cross_validated(self, *, alone: bool = False) -> np.ndarray:
@@ -80,27 +81,20 @@ class Adaptation:
         return found / np.maximum(found.sum(axis=1, keepdims=True), 1e-300)
 
     @one_blas_thread()
-    def blend(
-        self,
-        classes: tuple[str, ...],
-        terms: Sequence[tuple[Filter, np.ndarray]],
-        by_degree: np.ndarray,
-        trust: float,
-    ) -> None:
-        """Let linear scores for some of the classes decide a share of how the logits vary from node to node."""
-        sample, logits, columns = self.sample, self._logits, match_classes(classes, self.classes)
-        if min(len(sample.nodes), len(logits)) < PRIOR_NODES or not trust:
+    def consult(self, regression: Regression) -> None:
+        """Let the server's regression have its say. Held-out labels weigh it, where its fit to them can be undone."""
+        sample = self.sample
+        if min(len(sample.nodes), len(self._logits)) < PRIOR_NODES or not regression.trust:
             return
-        placing = np.eye(len(self.classes), dtype=np.float32)[columns]
-        terms, by_degree = [(filter, weights @ placing) for filter, weights in terms], by_degree @ placing
-        scores = np.log1p(sample.degree)[:, None] * by_degree
-        scores = sum((sample.apply(weights, filter) for filter, weights in terms), scores)[sample.crowd]
-        mean, usual = scores.mean(axis=0), logits.mean(axis=0)
-        factor = trust * spread((logits - usual)[:, columns]) / spread((scores - mean)[:, columns])
-        evidence = Evidence(
-            "regression", scores[:0], scores[:0], terms, trust * usual / factor - mean, by_degree
-        )
-        self.scorer = self.scorer.times(1 - trust).adding([evidence], [factor])
+        evidence = regression.evidence(sample, self.classes, self._logits)
+        if sample.folds and regression.leverage is not None:
+            rest = 1 - regression.trust
+            self._evidence = [*(replace(kind, share=rest * kind.share) for kind in self._evidence), evidence]
+            self.scorer = self._scorer()
+        else:
+            trust = regression.trust
+            evidence = replace(evidence, bias=evidence.bias + self._logits.mean(axis=0))
+            self.scorer = self.scorer.times(1 - trust).adding([evidence], [trust])
 
     def _evidence_from(self, model: ClassMeans, in_basis: ClassMeans | None = None) -> list[Evidence]:
         found = [self._discriminant.evidence(model, 1 - self._wide_share)] if self._discriminant else []
@@ -150,9 +144,9 @@ class Adaptation:
         counts, sums = others.counts, others.counts[:, None] * others.prototypes
         return denoised(self._in_basis, matrix, counts, sums, noise, self._own.alone().through(matrix))
 
-    def _scorer(self, model: ClassMeans) -> Scorer:
+    def _scorer(self) -> Scorer:
         sample, evidence = self.sample, self._evidence
-        weights, bias, shares = usual_weights(evidence), np.zeros(len(self.classes)), model.shares[0]
+        weights, bias, shares = usual_weights(evidence), np.zeros(len(self.classes)), self._shares
         if sample.folds:
             stack = Stack(evidence, sample)
             weights, bias = stack.fit()

@@ -16,7 +16,7 @@ from umbel.graph.features import CIRCLES, EMPTY, FIRST_CIRCLE, SIZE, as_dense
 from umbel.readout.class_means import ClassMeans
 
 PRIOR_NODES = 20  # The model's idea of a variance is rough, so among n nodes it counts as 20 / n more.
-RARITY = 0.3  # A sparse feature is weighted by its frequency to minus this power, as by IDF.
+RARITY = 0.25  # A sparse feature is weighted by its frequency to minus this power, as by IDF.
 SMALLEST_UNIT = 0.1  # A dense feature's variance is raised to this share of the usual, lest it drown.
 TURNS = (0.7, 4.0)  # A circle is kept if a standard deviation turns it by so many radians.
 CIRCLE_WEIGHT, WORD_WEIGHT = 0.7, 1.5  # Against a standardised number.

@@ -16,7 +16,7 @@ from umbel.readout.sample import Sample
 from umbel.sketching import leading_eigenpairs
 
 RANK, NODES_PER_RANK = 32, 12
-SET_ASIDE, SET_ASIDE_PER_SKEW, MOST_SET_ASIDE = 0.25, 1.25, 0.9
+SET_ASIDE, SET_ASIDE_PER_SKEW, MOST_SET_ASIDE = 0.15, 1.25, 0.9
 RIDGE = 1.0  # λ = RIDGE · tr Σ · (1 / labels + 1 / nodes), as both prototypes and Σ are estimates.
 
 

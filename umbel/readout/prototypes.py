@@ -26,10 +26,10 @@ PRIOR_WEIGHT = 0.7
 LEAST_SIGNAL = 0.05  # Of a prototype's squared offset, at least this share is taken to be real.
 # Logits are standardised scores times so many separations, and up to so much more if they are smoothed.
 SHARPNESS, SMOOTHING_BONUS = 0.6, 0.5
-SELF_TRAINING, GUESSES_PER_LABEL, SELF_SHARPNESS = 0.8, 5.0, 3.0
+SELF_TRAINING, GUESSES_PER_LABEL, SELF_SHARPNESS = 0.7, 5.0, 3.0
 ENOUGH_LABELS = 100  # Per class. With more, the graph's own guesses have nothing to add.
 LABELS_TO_FIT = 500  # With so many, a large graph fits its smoothing to them, and makes no guesses.
-CO_TRAINING, CO_RIDGE, CO_SHARPNESS, CO_STEPS = 5.0, 0.05, 1.5, 8
+CO_TRAINING, CO_RIDGE, CO_SHARPNESS, CO_STEPS = 5.0, 0.05, 1.5, 15
 SMOOTHED_SPREAD = 0.65  # SPEAR's smoothing leaves a row about this share of its variance.
 
 

@@ -17,6 +17,7 @@ from umbel.readout.scores import softmax
 # Each kind's usual weight, and the deviation of its prior.
 PRIORS = {
     "discriminant": (1.0, 0.45),
+    "regression": (1.2, 0.3),
     "belief": (0.8, 0.4),
     "affinity": (0.3, 0.4),
     "affinity_1": (0.0, 0.2),

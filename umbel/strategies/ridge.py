@@ -17,6 +17,7 @@ from umbel.graph.propagation import Walk
 from umbel.graph.unit_rows import UnitRows
 from umbel.readout.adaptation import Adaptation, Peers
 from umbel.readout.class_means import HOPS
+from umbel.readout.regression import Regression
 from umbel.readout.scores import Scores
 from umbel.sketching import nystrom, probes
 from umbel.strategies.base import LONGEST_PROTOTYPE, check_prototypes
@@ -30,7 +31,7 @@ MOST_ENTRIES = 1_400_000  # 5.6 MB of float32, or 11.2 MB under masks.
 STRENGTH = 1.0  # λ, as a multiple of a row's mean squared length.
 LONGEST_ROW = np.hypot(1, NEIGHBOUR_WEIGHT)
 MOST_TRUST = 0.6  # The regression's share of the logits,
-OWN_LABELS = 0.8  # times this at a site that has regressed on its own labels already.
+OWN_LABELS = 0.7  # times this at a site that has regressed on its own labels already.
 HALF_TRUST_AT = 250  # Labels. With fewer, prototypes and unlabelled nodes do better than a regression.
 SHARPNESS = 6.0  # From fitted one-hot targets to rough log-odds.
 
@@ -86,22 +87,23 @@ class Ridge(Pooled):
         return Scores(model.classes, fitted, lambda: SHARPNESS)
 
     def adapt(self, peers: Peers, site: Graph) -> Adaptation:
-        """The regression has seen the site's labels, so they cannot weigh it. It gets a fixed share of the logits."""
-        adaptation, model = super().adapt(peers, site), peers.summary
-        space, weights, by_degree = peers.space or site.space, model.extras["weights"], 0 * model.counts
-        if space.blocks:
-            if not adaptation.is_table:
-                return adaptation
-            terms, by_degree, labels = table_terms(space, weights), weights[-1], model.extras["labels"][0]
-        else:
+        adaptation, model, space = super().adapt(peers, site), peers.summary, peers.space or site.space
+        weights, has_labels = model.extras["weights"], bool(adaptation.sample.folds)
+        if not space.blocks:
             own, around = np.split(weights[:-1], 2)
-            terms = [(HOPS[0], own), (HOPS[1], NEIGHBOUR_WEIGHT * around)]
             labels = model.counts.sum() + len(adaptation.sample.labels)
-        trust = (
-            MOST_TRUST * labels / (labels + HALF_TRUST_AT) * (OWN_LABELS if adaptation.sample.folds else 1)
-        )
-        adaptation.blend(model.classes, terms, by_degree, trust)
+            terms, trust = [(HOPS[0], own), (HOPS[1], NEIGHBOUR_WEIGHT * around)], _trust(labels)
+            adaptation.consult(
+                Regression(model.classes, terms, 0 * weights[-1], trust * OWN_LABELS**has_labels)
+            )
+        elif adaptation.is_table:
+            (labels, leverage), by_hop = model.extras["fit"].tolist(), table_terms(space, weights)
+            adaptation.consult(Regression(model.classes, by_hop, weights[-1], _trust(labels), leverage))
         return adaptation
+
+
+def _trust(labels: float) -> float:
+    return MOST_TRUST * labels / (labels + HALF_TRUST_AT)
 
 
 def probe_for(width: int) -> np.ndarray:

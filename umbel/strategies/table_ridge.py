@@ -54,7 +54,7 @@ def check_table_moments(means: np.ndarray, summary: Summary) -> None:
 def solve_table(
     counts: np.ndarray, means: np.ndarray, extras: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """The weights (D, C), and how many labels stand behind them: none, if each site has one class."""
+    """The weights (D, C), and the fit: how many labels stand behind it, if sites have several classes, and their leverage."""
     moments, labels = extras["moments"].astype(float), counts.sum()
     with_circles, plain, buckets = np.rint(extras["layout"][1:] / extras["layout"][0]).astype(int)
     starts = np.cumsum([0, *[NUMBER_SLOTS] * with_circles, *[FIRST_CIRCLE] * plain])
@@ -66,11 +66,10 @@ def solve_table(
     scale = np.r_[own, HOP_WEIGHT * own, HOP_WEIGHT * own, DEGREE_WEIGHT]
     scatter, targets = moments * np.outer(scale, scale), (counts[:, None] * means * scale).T
     ridge = STRENGTH * scatter.trace() / labels + 1e-9
-    weights = scale[:, None] * scipy.linalg.solve(
-        scatter + ridge * np.eye(len(scale)), targets, assume_a="sym"
-    )
+    inverse = scipy.linalg.inv(scatter + ridge * np.eye(len(scale)))
+    weights, leverage = scale[:, None] * (inverse @ targets), np.vdot(inverse, scatter) / labels
     behind = labels * (abs(targets).max() > 1e-4 * np.sqrt(labels * scatter.trace()))
-    return {"weights": weights.astype(np.float32), "labels": np.array([behind])}
+    return {"weights": weights.astype(np.float32), "fit": np.array([behind, leverage])}
 
 
 def table_terms(space: FeatureSpace, weights: np.ndarray) -> list[tuple[Filter, np.ndarray]]:
