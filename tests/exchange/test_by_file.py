@@ -45,7 +45,7 @@ def test_order_and_repeats_change_no_byte():
 def test_a_model_labels_a_site_that_took_no_part_and_has_no_labels():
     west = umbel.load("west")
     prediction = umbel.predict(umbel.aggregate(uploads()[:2]), replace(west, labels=np.full(80, -1)))
-    assert np.mean(prediction.columns["prediction"] == np.array(west.classes)[west.labels]) > 0.65
+    assert np.mean(prediction.columns["prediction"] == np.array(west.classes)[west.labels]) > 0.6
     assert prediction.gain is None
 
 

@@ -1,6 +1,7 @@
 """Batches, labels and sites that are unlike a benchmark's."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from banks import accounts, bank, federate, right
 
@@ -152,3 +153,17 @@ def test_dates_at_one_site_and_numbers_at_another_are_refused_by_name(rng):
     (nodes, edges), _ = bank(rng)
     with pytest.raises(umbel.UmbelError, match="'months' holds dates"):
         federate(bank(rng)[0], bank(rng)[0], (nodes.assign(months="2024-03-01"), edges))
+
+
+def test_many_classes_with_few_labels_each_do_not_make_a_site_sure(rng):
+    """Each site varies in few of the directions in which the federation's class means, all noise, differ."""
+
+    def site(scale):
+        columns = {name: np.exp(rng.normal(scale, 0.05 if name < "c" else 1, 120)) for name in "abcd"}
+        return pd.DataFrame(
+            columns | {"label": np.where(np.arange(120) < 40, rng.integers(8, size=120) + 4 * scale, "")}
+        )
+
+    sites = [site(scale) for scale in range(6)]
+    prediction = umbel.predict(federate(*sites), sites[2])
+    assert prediction.confidence[40:].mean() < 0.5

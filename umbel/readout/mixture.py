@@ -21,6 +21,7 @@ HALF_STRANGE = 0.15
 STRANGE_PRIOR, STRANGE_DISTANCE = 100.0, 0.3
 STRANGE_DOUBT = 0.55  # Its logits go this far towards those of the model's class shares,
 SHARES_WEIGHT = 0.75  # which are flattened by this power, as its own may differ.
+CENTRE_DOUBT = 3.0  # A centre of n labels is taken to be off by this over n, of the variance between classes.
 WORTH = 100  # Scores are only roughly Gaussian, so against those priors no sample counts as more nodes.
 FEW_NODES, MOST_NODES, STEPS = 10, 600, 25
 
@@ -33,14 +34,16 @@ def fit_mixture(
     `centres` (C, C) are each class's expected scores, and `offset` is from `offset_variance`.
     """
     nodes, shares = len(scores), (counts + 0.5) / (counts + 0.5).sum()
-    values, vectors = np.linalg.eigh(covariance)
+    # The centres are estimates too. Where this site hardly varies, their errors would otherwise decide.
+    error = min(CENTRE_DOUBT * np.count_nonzero(counts) / max(counts.sum(), 1), 1)
+    values, vectors = np.linalg.eigh(covariance + error * centres.T * shares @ centres)
     kept = values > max(1e-5 * values[-1], 1e-12)
     if not kept.any():
         return np.zeros_like(covariance), np.log(shares)
     whiten = vectors[:, kept] / np.sqrt(values[kept])
     mean, points = scores.mean(axis=0) @ whiten, scores[:: -(-nodes // MOST_NODES)] @ whiten
     points += mean - points.mean(axis=0)
-    fits = (_em(points, centres @ whiten, shares, offset, start) for start in (0 * mean, mean))
+    fits = (_em(points, centres @ whiten, shares, offset, start, error) for start in (0 * mean, mean))
     _, weights, bias = max(fits, key=lambda fit: fit[0])
     doubt = STRANGE_DOUBT * strangeness(offset)
     return (1 - doubt) * whiten @ weights, (1 - doubt) * bias + doubt * SHARES_WEIGHT * np.log(shares)
@@ -73,7 +76,12 @@ def without_noise(centres: np.ndarray, counts: np.ndarray, freedom: float) -> np
 
 
 def _em(
-    points: np.ndarray, centres: np.ndarray, prior: np.ndarray, variance: float, offset: np.ndarray
+    points: np.ndarray,
+    centres: np.ndarray,
+    prior: np.ndarray,
+    variance: float,
+    offset: np.ndarray,
+    error: float,
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The log posterior, and the weights and bias that give logits. The points' covariance is about I."""
     nodes, rank = points.shape
@@ -105,7 +113,7 @@ def _em(
         means = distance * centres + offset
         within = second - means.T @ sums - sums.T @ means + (means.T * found) @ means
         values, vectors = np.linalg.eigh(within)  # No class varies more than all of them together.
-        precision = vectors / (trusted * values.clip(0, 1) + max(1 - trusted, 0.02)) @ vectors.T
+        precision = vectors / (trusted * values.clip(error, 1) + max(1 - trusted, 0.02)) @ vectors.T
     likelihood = np.logaddexp.reduce(logits, axis=1).mean() - np.vdot(precision, second) / 2
     likelihood += np.linalg.slogdet(precision)[1] / 2
     penalty = offset @ offset / variance + ((distance - expected) / doubt) ** 2

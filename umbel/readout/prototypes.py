@@ -165,8 +165,11 @@ class Prototypes:
         # A prototype of n nodes is off by spread / n in squared length, which is no real distance.
         noise = (1 - model.shares) * SMOOTHED_SPREAD * self.metric.spread / np.maximum(model.counts, 1e-6)
         apart = np.maximum(squares - noise, LEAST_SIGNAL * squares) / np.sqrt(squares)
-        if model.trust is not None and classes > 2:
+        if (
+            model.trust is not None and classes > 2
+        ):  # The noisy prototypes were filtered about the site's own mean.
             weights *= np.sqrt(model.trust).reshape(-1, 1)
+            centre = self.metric.mean
         bias = -np.vecdot(weights.reshape(model.means.shape), centre)
         centres = offsets[:classes] @ weights[:classes].T
         np.fill_diagonal(centres, apart[0])

@@ -64,8 +64,12 @@ class Stack:
         def loss(moves: np.ndarray) -> tuple[float, np.ndarray]:
             values, deviations = self._usual + step * moves, step * moves / self._deviation
             logits = (values[:kinds].astype(np.float32) @ scores).reshape(len(labels), -1)
-            errors = softmax(logits + (values[kinds:] + thinning).astype(np.float32))
-            surprise = -np.log(errors[nodes, labels] + 1e-30).sum(dtype=float)
+            logits += (values[kinds:] + thinning).astype(np.float32)
+            errors, winners = softmax(logits), logits.argmax(axis=1)
+            # Measured from the winner, since the label's own probability may round to 0.
+            surprise = (logits[nodes, winners] - logits[nodes, labels] - np.log(errors[nodes, winners])).sum(
+                dtype=float
+            )
             errors[nodes, labels] -= 1
             slope = (
                 np.concatenate([scores @ errors.ravel(), errors.sum(axis=0)]) + deviations / self._deviation
