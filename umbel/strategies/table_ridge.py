@@ -54,7 +54,7 @@ def check_table_moments(means: np.ndarray, summary: Summary) -> None:
 def solve_table(
     counts: np.ndarray, means: np.ndarray, extras: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """The weights (D, C), and the fit: how many labels stand behind it, if sites have several classes, and their leverage."""
+    """The weights (D, C), and the fit: the labels behind it, none if each site has one class, and their leverage."""
     moments, labels = extras["moments"].astype(float), counts.sum()
     with_circles, plain, buckets = np.rint(extras["layout"][1:] / extras["layout"][0]).astype(int)
     starts = np.cumsum([0, *[NUMBER_SLOTS] * with_circles, *[FIRST_CIRCLE] * plain])
