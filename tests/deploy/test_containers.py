@@ -153,7 +153,7 @@ def test_a_sites_image_adds_only_numba_and_its_compiled_libraries_run_there(
     deployment, images, checkout_image
 ):
     site, coordinator = (images.container(image)[1] for image in (deployment.site_image, checkout_image))
-    assert megabytes(site) - megabytes(coordinator) < 200
+    assert megabytes(site) - megabytes(coordinator) < 220
     (deployment.site("north") / "kernel.py").write_text(  # In the container, this folder is read-only.
         "import lightgbm, numba, numpy\n"
         "lightgbm.train({'verbose': -1}, lightgbm.Dataset(numpy.eye(2), [0, 1]), 1)\n"

@@ -8,7 +8,7 @@ name: umbel-site-@project
 
 services:
   supernode:
-    # Numba speeds up large graphs. Without it, the image is 190 MB smaller.
+    # Numba speeds up large graphs. Without it, the image is 200 MB smaller.
     build: {context: image, args: {PYTHON: "@python", PACKAGES: "numba ${UMBEL_PACKAGES:-}"}}
     command: [umbel, deploy, join, "@address"]
     user: "${UMBEL_USER:-@user}"
