@@ -1,13 +1,16 @@
 """A site runs only what it installed, and records what it was asked.
 
-The site starts with the files that release 0.1.0 wrote, and is then upgraded. The tests share it, in order.
+The site and the SuperLink start with files that release 0.1.0 wrote. The site is then upgraded.
+The tests share them, in order.
 """
 
 import hashlib
 import inspect
 import json
+import sqlite3
 import tomllib
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import get_args
 
@@ -21,6 +24,8 @@ from flwr.supercore.run import Run
 import umbel
 from umbel import deploy
 from umbel.deploy import fleet, running
+from umbel.deploy.control import Control
+from umbel.deploy.coordinator import Coordinator
 from umbel.errors import RunError
 from umbel.flower import launch
 
@@ -59,6 +64,8 @@ def stack(tmp_path_factory, deal):
             (stack.site("north") / file.name).write_text(text)
         (stack.site("north") / "state" / "ledger.sqlite").unlink()
         deal({"north": stack.site("north") / "data"}, root / "whole")
+        with closing(sqlite3.connect(stack.coordinator / "state" / "superlink.db")) as database:
+            database.executescript(RELEASED.with_name("superlink-1.sql").read_text())
         stack.start_coordinator()
         stack.start_site("north")
         yield stack
@@ -77,6 +84,12 @@ def alter_bundle(monkeypatch):
         monkeypatch.setattr(running, "write_app", write_app)
 
     return alter
+
+
+def test_the_released_database_keeps_its_run_and_its_node(stack):
+    control = Control(Coordinator.find(stack.folder))
+    assert control.run_status(17633792833878440575) == "finished"
+    assert len(control.nodes()) == 2
 
 
 def test_flowers_own_supernode_runs_the_coordinators_code(stack, alter_bundle):

@@ -58,8 +58,8 @@ def arrays_of(message: Message) -> ArrayRecord | None:
 
 def failure_of(reply: Message) -> str:
     """Why a reply carries no answer; empty if it does. Flower's own error text may quote data, and is dropped."""
-    if reply.has_error() and reply.error.code == ErrorCode.LOAD_CLIENT_APP_EXCEPTION:
-        return "it could not load the app. A site that umbel 0.1.0 set up must run `umbel deploy upgrade`"
+    if reply.has_error() and reply.error.code == ErrorCode.CLIENT_APP_RAISED_EXCEPTION:
+        return "its app raised or would not load. If umbel 0.1.0 set it up, it needs `umbel deploy upgrade`"
     if reply.has_error():
         return f"its node or its app stopped (Flower error {reply.error.code})"
     return "".join(filter(str.isprintable, str(config_of(reply).get("failure", ""))[:1000]))
