@@ -19,18 +19,20 @@ from umbel.bosq.task import Task
 from umbel.bosq.training import GnnFit, GnnLearner, clearly_positive, validation_nodes
 from umbel.llm_service.progress import heartbeat
 
-TREES = {
+TREES = {  # Chosen on MovieLens's training and validation cut-offs, each forecast from the earlier ones.
     "objective": "l1",
     "learning_rate": 0.05,
-    "num_leaves": 16,
+    "num_leaves": 8,
+    "min_data_in_leaf": 5,
     "extra_trees": True,
-    "feature_fraction": 0.5,
+    "feature_fraction": 0.8,
     "max_bin": 63,
     "deterministic": True,
     "force_col_wise": True,
     "verbose": -1,
 }
 MOST_ROUNDS, PATIENCE = 1000, 50
+FEWEST_ROUNDS = 60  # A small validation cut-off often stops the trees by chance.
 TEXT_COMPONENTS = 16
 
 
@@ -90,7 +92,7 @@ def _features(task: Task, network: Network, labelled: np.ndarray) -> np.ndarray:
 def _boosted(
     features: np.ndarray, targets: np.ndarray, labelled: np.ndarray, held_out: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The outputs of trees that stop early on `held_out`, and of as many trees that learn from it too."""
+    """The outputs of trees that stop early on `held_out`, and of trees that learn from it too."""
     if not len(held_out):
         return np.zeros(len(features)), np.zeros(len(features))
     settings, training = {**TREES, "seed": seed}, np.setdiff1d(labelled, held_out)
@@ -100,5 +102,5 @@ def _boosted(
 
     stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
     first = lightgbm.train(settings, rows(training), MOST_ROUNDS, [rows(held_out)], callbacks=[stopping])
-    final = lightgbm.train(settings, rows(labelled), first.best_iteration)
+    final = lightgbm.train(settings, rows(labelled), max(first.best_iteration, FEWEST_ROUNDS))
     return np.asarray(first.predict(features)), np.asarray(final.predict(features))
