@@ -30,7 +30,7 @@ class DeployedClient(Client):
         out = Path(config.out)
         model.write(out / MODEL_FILE)
         if site_model:
-            site_model.remembering(config).write(out / SITE_MODEL_FILE)
+            site_model.write(out / SITE_MODEL_FILE)
             site_model.report(out / REPORT_FILE)
         write_table(out / PREDICTIONS_FILE, prediction.columns)
         log.info("Wrote %s. %s", out / PREDICTIONS_FILE, prediction.gain_note)

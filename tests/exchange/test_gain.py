@@ -58,3 +58,15 @@ def test_no_gain_is_reported_where_it_cannot_be_told(tmp_path, monkeypatch):
         prediction = umbel.predict(model, own, **options)
         assert prediction.gain is None and "no record of what this site sent" in prediction.gain_note
     assert umbel.predict(model, newcomer, site="new").gain
+
+
+def test_a_site_is_not_taken_for_an_outsider_when_its_name_ids_or_uploads_change():
+    rng = np.random.default_rng(0)
+    (nodes, _), _ = bank(rng, 90, 90, columns=noise)
+    model = federate(nodes)
+    assert umbel.predict(model, nodes.assign(id=nodes.id + 1000, n0=nodes.n0.round(1))).gain is None
+    for prediction in (
+        umbel.predict(model, nodes, site="S0"),
+        umbel.predict(federate(nodes[:70], nodes), nodes[:70]),
+    ):
+        assert prediction.gain is None or prediction.gain.federated < prediction.gain.majority + 0.12

@@ -141,3 +141,19 @@ def test_many_classes_are_scored_in_blocks_with_the_same_result(monkeypatch):
     assert np.array_equal(in_blocks.ranking(100)[:20], at_once.ranking(100)[:20])
     assert np.array_equal(in_blocks.winners, at_once.winners)
     assert in_blocks.confidence == pytest.approx(in_blocks.probabilities.max(axis=1), abs=1e-4)
+
+
+def test_names_and_weights_given_to_summarize_hold_afterwards():
+    rng = np.random.default_rng(0)
+    (nodes, edges), truth = bank(rng)
+    data = (
+        nodes.rename(columns={"amount": "sum"}).replace({"label": {"fraud": "theft"}}),
+        edges.assign(w=edges.source % 2),
+    )
+    options = {"rename": "sum=amount,theft=fraud", "weight": "w"}
+    model = umbel.aggregate(
+        [umbel.summarize(data, site="a", **options), umbel.summarize(bank(rng)[0], site="b")]
+    )
+    told, untold = umbel.predict(model, data, **options), umbel.predict(umbel.adapt(model, data), data)
+    assert untold.classes == ("clean", "fraud") and np.mean(untold.columns["prediction"] == truth) > 0.9
+    assert untold.probabilities == pytest.approx(told.probabilities)

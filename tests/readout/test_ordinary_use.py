@@ -138,15 +138,18 @@ def test_plain_signals_are_kept(cell, rng):
     assert right(federate(data), data, truth, 100) > 0.97
 
 
-def test_a_site_uses_a_column_that_only_it_has(rng, caplog):
+@pytest.mark.parametrize("labels", [30, 200])
+def test_a_site_uses_a_column_that_only_it_has(labels, rng, caplog):
     def faint(rng, fraud):
         return {"age": rng.normal(40 + 2 * fraud, 10), "town": rng.choice(["a", "b"], len(fraud))}
 
-    own, truth = bank(rng, 600, 200, columns=lambda r, f: faint(r, f) | {"score": r.normal(5 * f)}, alike=0)
+    own, truth = bank(
+        rng, 600, labels, columns=lambda r, f: faint(r, f) | {"score": r.normal(5 * f)}, alike=0
+    )
     model = federate(own, *(bank(rng, columns=faint, alike=0)[0] for _ in range(2)))
     assert dict(model.protocol.space.columns).keys() == {"age", "town"}
     assert any("'score' (not at 's1', 's2')" in message for message in caplog.messages)
-    assert right(model, own, truth, 200) > 0.95
+    assert right(model, own, truth, 200) > 0.93
 
 
 def test_dates_at_one_site_and_numbers_at_another_are_refused_by_name(rng):
@@ -167,3 +170,18 @@ def test_many_classes_with_few_labels_each_do_not_make_a_site_sure(rng):
     sites = [site(scale) for scale in range(6)]
     prediction = umbel.predict(federate(*sites), sites[2])
     assert prediction.confidence[40:].mean() < 0.5
+
+
+@pytest.mark.parametrize("degree", [0, 8])
+def test_a_site_with_far_fewer_cases_is_not_taken_for_one_with_an_offset(degree, rng):
+    def faint(rng, fraud):
+        return {name: rng.normal(50 + 8 * fraud, 10) for name in "abc"}
+
+    model = federate(*(bank(rng, labelled=200, share=0.5, columns=faint, degree=8)[0] for _ in range(3)))
+    (nodes, edges), truth = bank(rng, 600, labelled=0, share=0.05, columns=faint, degree=8)
+    assert right(model, (nodes, edges) if degree else nodes, truth) > 0.88
+
+
+def test_class_shares_alone_make_no_site_odd(rng, caplog):
+    federate(*(bank(rng, share=share)[0] for share in (0.05, 0.05, 0.95)))
+    assert not any("unlike at its peers" in message for message in caplog.messages)

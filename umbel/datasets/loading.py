@@ -41,7 +41,8 @@ def read(data: Any, options: DataOptions, like: FeatureSpace | None = None) -> G
         return with_agreed_classes(data, options)
     try:
         with step("Reading the graph"):
-            graph = replace(_read(data, options, like), as_stored=options.as_stored)
+            graph = _read(data, options, like)
+        graph = replace(graph, as_stored=options.as_stored, reading={**graph.reading, **options.meanings})
     except MemoryError as error:
         origin = data if isinstance(data, str | PathLike) else "The graph"
         raise DataError(f"{origin} does not fit in this machine's memory. {error}".strip()) from None

@@ -86,6 +86,18 @@ class DataOptions(Options):
         """Empty unless the reading is pinned."""
         return self._public_classes
 
+    @property
+    def meanings(self) -> dict[str, Any]:
+        """The options given that say what cells mean. Later data must be read with them too."""
+        return self.model_dump(
+            mode="json", include={"dates", "decimal", "rename", "unlabelled", "weight"}, exclude_none=True
+        )
+
+    def remembering(self, meanings: Mapping[str, Any]) -> Self:
+        """With earlier `meanings`, wherever no other is given."""
+        earlier = {name: value for name, value in meanings.items() if getattr(self, name) is None}
+        return self.model_copy(update={k: tuple(v) if isinstance(v, list) else v for k, v in earlier.items()})
+
     def with_own_columns(self, names: Iterable[str]) -> Self:
         """Beside a model's columns, read those of these that the table has."""
         options = self.model_copy()

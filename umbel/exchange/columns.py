@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from umbel.graph import FeatureSpace
+from umbel.graph.classes import class_key, match_classes
 from umbel.graph.encoding import UNIT, spread_on_circles
 from umbel.graph.features import EMPTY, FIRST_CIRCLE, NUMBERS, SIZE, SLOTS, VECTOR
 from umbel.summary import Summary
 
 log = logging.getLogger(__name__)
 
-FAR = 2.5  # Standard deviations, between a site's mean and the nearest of its peers'.
+FAR = 2.0  # Standard deviations, between a site's mean and the nearest of its peers'.
 UNLIKE = 0.2  # The cosine between its words and its peers', as a share of what is usual among them.
 MOST_NAMED = 10
 
@@ -77,11 +78,20 @@ def in_space(summary: Summary, space: FeatureSpace, shared: FeatureSpace) -> Sum
 
 
 def odd_columns(space: FeatureSpace, summaries: Mapping[str, Summary]) -> Iterator[str]:
-    """A sentence for each site that has columns far from all its peers'."""
+    """A sentence for each site that has columns far from all its peers'.
+
+    Sites differ in their class shares too, so only one class is compared: the one that most of them have.
+    """
+    labels = defaultdict(list)
+    for summary in summaries.values():
+        for name, count in zip(summary.classes, summary.counts.tolist(), strict=True):
+            labels[class_key(name)].append(count)
+    commonest = sorted(labels, key=lambda name: (len(labels[name]), min(labels[name])))[-1:]
     rows = {
-        site: s.shares @ s.means[:, : space.width]
-        for site, s in summaries.items()
-        if s.means is not None and s.classes
+        site: summary.means[row, : space.width]
+        for site, summary in summaries.items()
+        for row in match_classes(commonest, summary.classes)
+        if summary.means is not None and row >= 0
     }
     if len(rows) < 2:
         return

@@ -1,14 +1,14 @@
 """A site adapts the model that came back, and labels its own nodes. Nothing here leaves it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from umbel.errors import DataError, SettingsError
 from umbel.exchange.columns import in_space
-from umbel.exchange.outbox import Outbox, Sent, recognise
+from umbel.exchange.contribution import Contribution
+from umbel.exchange.outbox import Sent
 from umbel.exchange.site_model import Origin, SiteModel, with_known_labels
 from umbel.exchange.upload import Model
 from umbel.graph import UNLABELLED, Graph
@@ -22,51 +22,6 @@ from umbel.strategies import Rule
 from umbel.strategies.lookup import ONE_SHOT
 from umbel.strategies.spear import weights_in
 from umbel.summary import Members, Summary
-
-SOME_IN_COMMON = 0.05  # A graph that has this share of another's labelled rows may be that site's.
-
-
-@dataclass(frozen=True)
-class Contribution:
-    """What a site put into a model."""
-
-    records: tuple[Sent, ...] = ()
-    doubt: str = ""  # Why that cannot be known, if it cannot.
-    unchanged: bool = False  # Whether the site's data seem to be what they were.
-
-
-def records_of(model: Model, outbox: Outbox) -> dict[str, Sent]:
-    """By site, the records that this outbox has of the model's uploads."""
-    found = zip(model.sites, map(outbox.find, model.uploads), strict=False)
-    return {site: record for site, record in found if record}
-
-
-def contribution(model: Model, graph: Graph, outbox: Outbox, site: str | None = None) -> Contribution:
-    """Without the site's name, it is known by its labels."""
-    if site and site not in model.sites:
-        return Contribution()
-    if not model.uploads:
-        return Contribution(doubt="a model of format 1 does not say which uploads went into it")
-    missing = f"{outbox.folder} has no record of what this site sent"
-    if site:
-        record = outbox.find(model.uploads[model.sites.index(site)])
-        if not record:
-            return Contribution(doubt=missing)
-        return Contribution(
-            (record,),
-            unchanged=not record.marks.size or recognise(graph.for_training(), {site: record})[1] == 1,
-        )
-    records: Mapping[str, Sent] = records_of(model, outbox)
-    sites, share = recognise(graph.for_training(), records)
-    if sites:
-        return Contribution(tuple(records[name] for name in sites), unchanged=share == 1)
-    if len(records) < len(model.sites):
-        return Contribution(doubt=f"{missing}. If it sent nothing, give it a name of its own with --site")
-    if share > SOME_IN_COMMON:
-        return Contribution(
-            doubt="some of these labels may be in the model. Say with --site which site this is"
-        )
-    return Contribution()
 
 
 def adapt_site(graph: Graph, model: Model, rule: Rule, sent: Contribution | None = None) -> SiteModel:
@@ -93,18 +48,19 @@ def adapt_site(graph: Graph, model: Model, rule: Rule, sent: Contribution | None
         with step("Cross-validating the gain"):
             return doubt if doubt and has_labels else measure_gain(adaptation)
 
-    if not scorer.trees:  # Only they read the columns that the model lacks.
+    if scorer.trees or scorer.slots is None:  # It reads the columns that the model lacks, if there are any.
+        space = graph.space
+    else:
         scorer = replace(scorer, slots=None)
-    reading = {"dates": graph.date_order} if graph.date_order else {}
     accounts = tuple(record.facts.disclosed for record in sent.records if record.facts.disclosed)
     name = ", ".join(account["site"] for account in accounts) or graph.name
     origin = Origin(name, model.strategy, model.sites, accounts, sent.doubt)
     return SiteModel(
         scorer,
-        graph.space if scorer.trees else space,
+        space,
         graph.as_stored,
         graph.label_column,
-        reading,
+        graph.reading,
         judge,
         origin,
     )

@@ -33,6 +33,7 @@ class Facts:
     classes: tuple[str, ...]
     space: FeatureSpace
     label_column: str
+    reading: dict[str, Any]
     edges: int
     disclosed: dict[str, Any]  # The upload's site and size, and `inspect`'s account of it.
 
@@ -52,7 +53,14 @@ class Sent:
         )
         return cls(
             summary,
-            Facts(summary.classes, graph.space, graph.label_column, graph.adjacency.nnz, disclosed),
+            Facts(
+                summary.classes,
+                graph.space,
+                graph.label_column,
+                dict(graph.reading),
+                graph.adjacency.nnz,
+                disclosed,
+            ),
             marks,
         )
 
@@ -119,7 +127,10 @@ def recognise(graph: Graph, records: Mapping[str, Sent]) -> tuple[list[str], flo
             shares[site] = (with_ids, np.isin(theirs[first[repeats == 1]], ours).sum() / len(theirs))
     best = np.max([(0, 0), *shares.values()], axis=0)
     for way in np.flatnonzero(best > 0.5):
-        return [site for site in shares if shares[site][way] >= AGREEMENT * best[way]], float(best[way])
+        found = [
+            site for site, share in shares.items() if share[way] >= AGREEMENT * best[way] or share[1] > 0.5
+        ]
+        return found, float(best[way])
     labelled = dict(zip(_id_marks(graph, nodes).tolist(), classes.tolist(), strict=True))
     agreeing = [site for site, record in records.items() if _agrees(record.marks, labelled)]
     return (agreeing, 0.0) if len(agreeing) == 1 else ([], max(float(best[1]), len(agreeing) / 2))

@@ -13,8 +13,9 @@ import numpy as np
 
 from umbel.errors import PolicyError, SettingsError, UploadError
 from umbel.exchange.checks import beyond_class_means
+from umbel.exchange.contribution import contribution
 from umbel.exchange.disclosure import account_of
-from umbel.exchange.labelling import contribution, label_nodes
+from umbel.exchange.labelling import label_nodes
 from umbel.exchange.outbox import Outbox, Sent
 from umbel.exchange.privacy.census import Census, Sealed, add_up, seal
 from umbel.exchange.privacy.ledger import bind_key, open_ledger

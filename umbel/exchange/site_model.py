@@ -9,7 +9,6 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from umbel.datasets.options import DataOptions
 from umbel.errors import DataError, UploadError
 from umbel.exchange import codec
 from umbel.files import File, as_path, write_private
@@ -21,7 +20,6 @@ from umbel.readout.prediction import Prediction, describe_gain
 from umbel.readout.scorer import Scorer
 from umbel.readout.trees import Trees
 
-MEANINGS = {"dates", "decimal", "weight", "unlabelled"}  # The options that say what cells mean.
 ARRAYS = ("filters", "votes", "shares", "by_degree", "degrees", "bias", "centre")
 
 
@@ -76,11 +74,6 @@ class SiteModel:
     def gain_note(self) -> str:
         """The gain in words, or why it cannot be told."""
         return describe_gain(self.judge())
-
-    def remembering(self, options: DataOptions) -> Self:
-        return replace(
-            self, reading={**self.reading, **options.model_dump(include=MEANINGS, exclude_none=True)}
-        )
 
     def view_of(self, graph: Graph) -> Graph:
         """The graph as the scorer may see it."""

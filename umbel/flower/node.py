@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from umbel.datasets import DataOptions, read
 from umbel.datasets.tabular.headers import column_name
 from umbel.errors import PolicyError
-from umbel.exchange.labelling import records_of
+from umbel.exchange.contribution import records_of
 from umbel.exchange.outbox import Outbox
 from umbel.exchange.privacy.policy import RunPolicy
 from umbel.exchange.site import Site

@@ -1,8 +1,10 @@
 """The one graph type that every reader yields and every method takes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -39,7 +41,7 @@ class Graph:
     # against a true label, which is 1 at most, and 0 for a node with none.
     verdicts: np.ndarray | None = None
     words: Words | None = None  # Of a table's text columns.
-    date_order: str | None = None  # Of day and month in the table's dates, if it was given or showed.
+    reading: Mapping[str, Any] = field(default_factory=dict)  # The options that gave its cells their meaning.
     label_column: str = ""  # The table's column that the labels came from, if one did.
     files: tuple[Path, ...] = ()  # Those that it was read from, which no output may replace.
     unread: tuple[str, ...] = ()  # The other files of its folder.

@@ -14,7 +14,7 @@ from umbel.readout.class_means import ClassMeans, ClassSums
 from umbel.readout.denoising import denoised
 from umbel.readout.discriminant import Discriminant
 from umbel.readout.evidence import Evidence
-from umbel.readout.label_shift import is_fair_sample, shift_towards
+from umbel.readout.label_shift import is_fair_sample, lacks_a_class, shift_towards
 from umbel.readout.prototypes import Prototypes
 from umbel.readout.regression import Regression
 from umbel.readout.sample import Sample
@@ -44,10 +44,14 @@ class Adaptation:
     @one_blas_thread()
     def __init__(self, peers: Peers | None, graph: Graph, smoothing: tuple[float, int]) -> None:
         self._peers, self._whole_graph = peers, graph
-        self._graph = graph = graph.within(peers.space) if peers and peers.space else graph
         self.classes = classes = _all_classes(peers.summary.classes if peers else (), Members(graph).classes)
         self._labels = np.append(match_classes(graph.classes, classes), UNLABELLED)[graph.labels]
         self.is_table = EFFECTS in peers.summary.extras if peers else has_means(graph, len(classes))
+        shared = peers.space if peers and peers.space else graph.space
+        # The discriminant learns a site's own columns from its own labels, if those have two classes.
+        if not (self.is_table and len(set(self._labels[self._labels != UNLABELLED].tolist())) > 1):
+            graph = graph.within(shared)
+        self._graph, self._shared = graph, None if shared == graph.space else graph.space.slots_of(shared)
         self.sample = sample = Sample(graph, self._labels, len(classes), unit_rows=not self.is_table)
         self._own = ClassSums.at_site(
             graph, sample, classes, None if self.is_table else smoothing, peers.own if peers else None
@@ -55,7 +59,7 @@ class Adaptation:
         model = self._own.alone()
         if peers:
             others = _over(peers.summary, classes)
-            model = self._own.with_peers(others, classes)
+            model = self._own.with_peers(others, classes, self._shared)
         self._rows = sample.features if sample.is_whole else sample.features[sample.crowd]
         self._basis = fit_basis(self._rows, graph.space, model, is_noisy=bool(peers and peers.summary.noise))
         self._discriminant = Discriminant(sample, self._basis) if self.is_table else None
@@ -68,7 +72,6 @@ class Adaptation:
             if Stack(self._evidence, sample).surprise() > Stack(without, sample).surprise() - TREES_MUST_SAVE:
                 self._evidence = without
         self._held = model.counts[0] > 0
-        self.is_fair = bool(sample.folds)
         self._shares = model.shares[0]
         self.scorer = self._scorer()
 
@@ -86,8 +89,10 @@ class Adaptation:
         sample = self.sample
         if min(len(sample.nodes), len(self._logits)) < PRIOR_NODES or not regression.trust:
             return
+        if self._shared is not None:
+            regression = regression.among(self._shared, self._graph.space.width)
         evidence = regression.evidence(sample, self.classes, self._logits)
-        if sample.folds and regression.leverage is not None:
+        if self.is_fair and regression.leverage is not None:
             rest = 1 - regression.trust
             self._evidence = [*(replace(kind, share=rest * kind.share) for kind in self._evidence), evidence]
             self.scorer = self._scorer()
@@ -147,22 +152,26 @@ class Adaptation:
     def _scorer(self) -> Scorer:
         sample, evidence = self.sample, self._evidence
         weights, bias, shares = usual_weights(evidence), np.zeros(len(self.classes)), self._shares
-        if sample.folds:
+        scores = [kind.unlabelled for kind in evidence]
+        unlabelled = np.tensordot(weights, scores, 1)
+        self.is_fair = can_weigh = bool(sample.folds) and not lacks_a_class(
+            sample.label_counts, softmax(unlabelled)
+        )
+        if can_weigh:
             stack = Stack(evidence, sample)
             weights, bias = stack.fit()
-        unlabelled = np.tensordot(weights, [kind.unlabelled for kind in evidence], 1) + bias
-        if sample.folds:
+            unlabelled = np.tensordot(weights, scores, 1) + bias
             labelled, stands_for = stack.probabilities(weights, bias), stack.stands_for[sample.labels]
             self.is_fair = is_fair_sample(labelled, stands_for, softmax(unlabelled))
             shares = np.average(labelled, axis=0, weights=stands_for)
-        # With one class labelled, a mixture has found the class shares already, and noise leaves nothing to go by.
+        # Without weighing, a mixture has found the class shares already, and noise leaves nothing to go by.
         is_settled = (
             self._discriminant or len(self.classes) == 2 or (self._peers and self._peers.summary.noise)
         )
-        if len(sample.labels) and not self.is_fair and (sample.folds or not is_settled):
+        if len(sample.labels) and not self.is_fair and (can_weigh or not is_settled):
             shift = shift_towards(unlabelled, shares)
             bias, unlabelled = bias + shift, unlabelled + shift
-        self._logits = np.vstack([unlabelled, np.log(labelled + 1e-9)]) if sample.folds else unlabelled
+        self._logits = np.vstack([unlabelled, np.log(labelled + 1e-9)]) if can_weigh else unlabelled
         space, grown = self._graph.space, None
         for kind, weight in zip(evidence, weights, strict=True):
             if self._trees and kind.trees and weight:

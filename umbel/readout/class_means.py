@@ -102,8 +102,8 @@ class ClassSums:
     def alone(self) -> ClassMeans:
         return ClassMeans.of(self.counts, self.sums)
 
-    def with_peers(self, peers: Summary, classes: tuple[str, ...]) -> ClassMeans:
-        """`peers` has a row for each of `classes`.
+    def with_peers(self, peers: Summary, classes: tuple[str, ...], shared: np.ndarray | None) -> ClassMeans:
+        """`peers` has a row for each of `classes`, and of a table only the `shared` features, if those are given.
 
         Where the site's own labels could not be taken out of it, they count twice. That costs little,
         whereas subtracting labels that it never held turns a class's mean against its members.
@@ -112,13 +112,14 @@ class ClassSums:
         if EFFECTS not in peers.extras:
             others = peers.counts[:, None] * peers.prototypes
             return ClassMeans.of(counts, others.astype(np.float32) + self.sums)
-        own = self.alone().means
-        others = peers.extras[EFFECTS] * (peers.extras[EFFECTS][:, :1] >= 0)
-        used = np.r_[
-            np.ones(LEADING, bool), (others[:, LEADING:] != 0).any(axis=0) | (own[0] != 0).any(axis=0)
-        ]
-        means, inner = np.zeros_like(own), used[LEADING:]
-        for version in range(len(counts)):
-            terms = effect_terms(classes, self.counts[version], own[version][:, inner])
-            means[version][:, inner] = class_effects(classes, others[:, used] + terms)
+        means, others = self.alone().means, peers.extras[EFFECTS] * (peers.extras[EFFECTS][:, :1] >= 0)
+        width = means.shape[2] // len(HOPS)
+        slots = np.arange(width) if shared is None else shared
+        slots = np.r_[slots, width + slots, 2 * width + slots, 3 * width]
+        used = others[:, LEADING:].any(axis=0) | means[0][:, slots].any(axis=0)
+        others, slots = others[:, np.r_[np.ones(LEADING, bool), used]], slots[used]
+        for version, own in enumerate(means):
+            own[:, slots] = class_effects(
+                classes, others + effect_terms(classes, self.counts[version], own[:, slots])
+            )
         return ClassMeans(counts, means, has_offsets=others[:, 0].any() and not others[:, 1:LEADING].any())

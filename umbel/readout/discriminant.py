@@ -16,6 +16,7 @@ from umbel.readout.sample import MOST_NODES, Sample
 HOP_WEIGHT, DEGREE_WEIGHT = 2.0, 1.0  # A mean over neighbours varies less than the node's own row.
 RIDGE_PER_LABEL, LEAST_RIDGE = 20.0, 0.001  # λ = (20 / labels + 0.001) tr Σ
 MOST_WORDS, MOST_FEATURES = 256, 800  # Σ is dense, so only the commonest features enter.
+SHARE_VARIANCE = 0.3  # How far a site's class shares may lie from the model's.
 DOUBT = 0.15  # A smaller correlation between neighbours than this says nothing of the edges,
 AGREEMENT = 1.5  # and one within this factor of the model's agrees with it.
 
@@ -46,13 +47,11 @@ class Discriminant:
         # The class means come from all sites, so the covariance should too.
         pooled = self.covariance + np.diag(np.r_[np.outer(self._weights**2, self.basis.elsewhere).ravel(), 0])
         ridge = (RIDGE_PER_LABEL / labels + LEAST_RIDGE) * pooled.trace() + 1e-9
-        inverse = scipy.linalg.inv(pooled + ridge * np.eye(len(pooled)), assume_a="pos")
-        directions, gap = offsets @ inverse, self.mean - means.centre[0, 0]
-        freedom = max(len(inverse) - ridge * inverse.trace(), 1e-9)  # tr(Σ (Σ + λI)⁻¹)
+        gap, offset = self._gap(offsets[0], self.mean - means.centre[0, 0], pooled, ridge, labels)
+        inverse, freedom = _inverse(pooled, ridge)
+        directions = offsets @ inverse
         centres, shift = offsets[0] @ directions[0].T, directions[0] @ gap
-        unexplained = gap @ inverse @ gap - shift @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ shift
         covariance = directions[0] @ self.covariance @ directions[0].T
-        offset = offset_variance(unexplained / freedom, len(self._crowd), labels)
         # At a site whose scores vary less than the federation's, and not for lack of a class, classes lie closer.
         share_here = covariance.trace() / max(np.vdot(directions[0] @ pooled, directions[0]), 1e-30)
         to_logits, bias = fit_mixture(
@@ -95,6 +94,25 @@ class Discriminant:
             share=share,
         )
 
+    def _gap(
+        self, offsets: np.ndarray, gap: np.ndarray, pooled: np.ndarray, ridge: float, labels: float
+    ) -> tuple[np.ndarray, float]:
+        """The site's mean row less the model's, and the variance of the site's offset, from the nodes' own cells.
+
+        Other class shares change every class's neighbours and degree, which is no offset. So those parts
+        of the gap are replaced by what the shares that the own cells suggest would give.
+        """
+        own = slice(self.basis.matrix.shape[1])
+        inverse, freedom = _inverse(pooled[own, own], ridge)
+        directions = offsets[:, own] @ inverse
+        centres, shift = directions @ offsets[:, own].T, directions @ gap[own]
+        explained = shift @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ shift
+        offset = offset_variance(
+            (gap[own] @ inverse @ gap[own] - explained) / freedom, len(self._crowd), labels
+        )
+        more = np.linalg.solve(centres + offset / SHARE_VARIANCE * np.eye(len(centres)), shift)
+        return np.r_[gap[own], more @ offsets[:, own.stop :]], offset
+
     def _neighbours_agree(self, offsets: np.ndarray, shares: np.ndarray) -> float:
         """How far the model's means over neighbours hold on this site's edges, from 0 to 1.
 
@@ -128,3 +146,9 @@ class Discriminant:
         ]
         degree = DEGREE_WEIGHT * model.means[..., -1:] * bool(self.sample.depth)
         return ClassMeans(model.counts, np.concatenate([*parts, degree], axis=2))
+
+
+def _inverse(covariance: np.ndarray, ridge: float) -> tuple[np.ndarray, float]:
+    """(Σ + λI)⁻¹, and its degrees of freedom, tr(Σ (Σ + λI)⁻¹)."""
+    inverse = scipy.linalg.inv(covariance + ridge * np.eye(len(covariance)), assume_a="pos")
+    return inverse, max(len(inverse) - ridge * inverse.trace(), 1e-9)

@@ -7,6 +7,7 @@ import numpy as np
 from umbel.readout.scores import softmax
 
 SIGNIFICANCE = 0.002
+HARDLY_ANY, MISSED = 2, 12  # Where 12 labels are expected, two or fewer come once in 2,000 fair samples.
 PRIOR_NODES, STEPS = 10.0, 50
 
 
@@ -19,6 +20,12 @@ def is_fair_sample(labelled: np.ndarray, weights: np.ndarray, unlabelled: np.nda
     error = np.sqrt(variance * (shares @ shares + 1 / len(unlabelled))) + 1e-9
     gap = np.abs(shares @ labelled - unlabelled.mean(axis=0))
     return bool((gap < -NormalDist().inv_cdf(SIGNIFICANCE / labelled.shape[1]) * error).all())
+
+
+def lacks_a_class(counts: np.ndarray, unlabelled: np.ndarray) -> bool:
+    """Whether a class that the model finds among the other nodes has hardly a label, beyond all chance."""
+    expected = counts.sum() * unlabelled.sum(axis=0) / max(len(unlabelled), 1)
+    return bool(((counts <= HARDLY_ANY) & (expected > MISSED)).any())
 
 
 def shift_towards(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:

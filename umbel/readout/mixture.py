@@ -11,9 +11,9 @@ import numpy as np
 
 from umbel.readout.scores import softmax
 
-SHARE_PRIOR = 10.0  # The model's class shares count as this many nodes.
-LEAST_OFFSET = 0.02  # The offset's prior variance, in units of the scores', if no other direction shows one,
-OFFSET_GAIN = 3.0  # and how much of the variance that they do show is added.
+SHARE_PRIOR = 4.0  # The model's class shares count as this many nodes.
+LEAST_OFFSET = 0.005  # The offset's prior variance, in units of the scores', if no other direction shows one,
+OFFSET_GAIN = 10.0  # and how much of the variance that they do show is added.
 DISTANCE, DISTANCE_DOUBT = 0.9, 0.15  # The prior on the factor by which the centres are further apart.
 # At a site with an offset, the scores' shape says less. With one of this variance it is half strange.
 HALF_STRANGE = 0.15
@@ -43,7 +43,12 @@ def fit_mixture(
     whiten = vectors[:, kept] / np.sqrt(values[kept])
     mean, points = scores.mean(axis=0) @ whiten, scores[:: -(-nodes // MOST_NODES)] @ whiten
     points += mean - points.mean(axis=0)
-    fits = (_em(points, centres @ whiten, shares, offset, start, error) for start in (0 * mean, mean))
+    # EM moves slowly between the two readings of the site's mean, so it starts from each: shares, and an offset.
+    centres = centres @ whiten
+    more = np.linalg.solve(centres @ centres.T + offset * np.eye(len(shares)), centres @ mean)
+    matched = np.maximum(shares + more - more.mean(), 0.1 * shares)
+    starts = (matched / matched.sum(), 0 * mean), (shares, mean)
+    fits = (_em(points, centres, shares, offset, start, error) for start in starts)
     _, weights, bias = max(fits, key=lambda fit: fit[0])
     doubt = STRANGE_DOUBT * strangeness(offset)
     return (1 - doubt) * whiten @ weights, (1 - doubt) * bias + doubt * SHARES_WEIGHT * np.log(shares)
@@ -58,7 +63,7 @@ def offset_variance(unexplained: float, nodes: int, labels: float) -> float:
     """From the squared gap between the site's mean and the model's, per direction in which classes do not differ."""
     by_chance = 1 / max(labels, 1)
     gain = OFFSET_GAIN * (nodes / (nodes + FEW_NODES)) ** 3  # A few rows cannot show an offset.
-    return LEAST_OFFSET + by_chance + gain * max(unexplained - by_chance - 1 / nodes, 0)
+    return LEAST_OFFSET + by_chance + gain * max(unexplained - 2 * (by_chance + 1 / nodes), 0)
 
 
 def without_noise(centres: np.ndarray, counts: np.ndarray, freedom: float) -> np.ndarray:
@@ -80,7 +85,7 @@ def _em(
     centres: np.ndarray,
     prior: np.ndarray,
     variance: float,
-    offset: np.ndarray,
+    start: tuple[np.ndarray, np.ndarray],
     error: float,
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The log posterior, and the weights and bias that give logits. The points' covariance is about I."""
@@ -89,7 +94,7 @@ def _em(
     strange = strangeness(variance)
     firmness = SHARE_PRIOR + STRANGE_PRIOR * strange
     expected, doubt = DISTANCE * (1 - STRANGE_DISTANCE * strange), DISTANCE_DOUBT
-    shares, distance, precision = prior, expected, identity
+    (shares, offset), distance, precision = start, expected, identity
     mean, second = points.mean(axis=0), points.T @ points / nodes
     trusted = nodes / (nodes + 2 * FEW_NODES / nodes + rank)
     for step in range(STEPS + 1):

@@ -1,9 +1,10 @@
 """A regression that the server fitted to all sites' labels, as evidence at one site."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from umbel.graph.classes import match_classes
 from umbel.readout.evidence import Evidence
@@ -20,6 +21,11 @@ class Regression:
     by_degree: np.ndarray
     trust: float  # Its usual share of the logits.
     leverage: float | None = None  # How much a label moves its own prediction, if that is alike for all.
+
+    def among(self, slots: np.ndarray, width: int) -> Regression:
+        """Over more features, of which its own are these."""
+        placing = sparse.eye_array(width, dtype=np.float32, format="csc")[:, slots]
+        return replace(self, terms=[(filter, placing @ weights) for filter, weights in self.terms])
 
     def evidence(self, sample: Sample, classes: tuple[str, ...], logits: np.ndarray) -> Evidence:
         """Centred at the site, and scaled to vary from node to node as much as the site's own `logits` do."""

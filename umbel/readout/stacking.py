@@ -32,6 +32,7 @@ PRIORS = {
 }
 # Neighbours may be unlike. Other weights cannot be negative.
 SIGNED = "affinity_1", "affinity_2", "votes_1"
+FROM_THE_MODEL = "discriminant", "regression", "belief"
 BIAS_DEVIATION = 0.5
 
 
@@ -106,4 +107,4 @@ class Stack:
 
 def usual_weights(evidence: Sequence[Evidence]) -> np.ndarray:
     """For a site whose labels can correct nothing."""
-    return np.array([kind.share for kind in evidence])
+    return np.array([kind.share * (kind.kind in FROM_THE_MODEL) for kind in evidence])

@@ -8,7 +8,8 @@ from sites import CLASSES, WORDS
 
 import umbel
 from umbel.errors import PolicyError, RunError, SettingsError, UploadError
-from umbel.exchange.labelling import _without, contribution
+from umbel.exchange.contribution import contribution
+from umbel.exchange.labelling import _without
 from umbel.exchange.outbox import Outbox
 from umbel.exchange.privacy.keys import throwaway_keys
 from umbel.exchange.totals import Totals

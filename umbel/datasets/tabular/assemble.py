@@ -73,7 +73,9 @@ def assemble(db: Database, parts: Parts, options: DataOptions, like: FeatureSpac
         )
     features, space, words, date_order = found or Encoded(*structure_features(adjacency, like))
     graph = Graph(features, adjacency, labels, classes, split, ids, space, parts.name, text, sites)
-    graph = replace(graph, label_column=label_column, words=words, date_order=date_order)
+    graph = replace(
+        graph, label_column=label_column, words=words, reading={"dates": date_order} if date_order else {}
+    )
     return with_agreed_classes(graph, options, renamed)
 
 

@@ -64,6 +64,8 @@ def column_features(
     if like and like.columns:
         _require(table, agreed)
         own = {*listed(table, options.features), *(options.own_columns & table.columns.keys())}
+        if others := table.columns.keys() - {*agreed, *own, *roles, *NEVER_FEATURES}:
+            log.info("Not used, unless --features names them: %s.", ", ".join(sorted(others)[:8]))
         names = sorted({*agreed, *(own if agreed and not is_old else ())})
     else:
         names = _chosen(table, roles, options)

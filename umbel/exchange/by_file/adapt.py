@@ -1,12 +1,14 @@
 """At a site: fit its own model, once, from the global one."""
 
+from contextlib import suppress
 from os import fspath
 from typing import Any, Unpack
 
 from umbel.datasets import read
 from umbel.errors import DataError, SettingsError
 from umbel.exchange.by_file.options import AdaptOptions
-from umbel.exchange.labelling import Contribution, adapt_site, contribution, records_of
+from umbel.exchange.contribution import Contribution, contribution, records_of
+from umbel.exchange.labelling import adapt_site
 from umbel.exchange.outbox import Outbox
 from umbel.exchange.site_model import SiteModel
 from umbel.exchange.upload import Model
@@ -35,7 +37,7 @@ def adapt(
     rule = rule_for(model, given)
     graph, sent = read_site(data, model, given)
     check_output(out, inputs=graph.files)
-    site_model = adapt_site(graph, model, rule, sent).remembering(given)
+    site_model = adapt_site(graph, model, rule, sent)
     if out:
         site_model.write(out)
         site_model.report(page_beside(out))
@@ -61,20 +63,36 @@ def rule_for(model: Model, given: ReadoutOptions) -> Rule:
 
 
 def read_site(data: object, model: Model, given: AdaptOptions) -> tuple[Graph, Contribution]:
-    """The graph, with the columns and the labels that it was summarized with, and what it put into the model."""
-    outbox = Outbox.at_home()
+    """The graph, read as it was for its upload, and what it put into the model.
+
+    Sites that share a home may have been read in different ways, and each is tried.
+    """
+    outbox, space = Outbox.at_home(), model.protocol.space
     records = records_of(model, outbox)
-    facts = [record.facts for site, record in records.items() if given.site in (None, site)]
+    facts = [
+        record.facts for site, record in records.items() if given.site == site or given.site not in records
+    ]
     options = given.model_copy(update={"as_stored": model.protocol.as_stored})
     options = options.with_own_columns(name for each in facts for name in each.space.blocks)
-    columns = sorted({each.label_column for each in facts} - {"", "label"}) if not given.label else []
-    for column in [*columns, ""]:
-        graph = read(data, options.expecting_label(column), model.protocol.space)
-        if graph.label_column or not graph.space.columns:
-            break
+    ways = list({repr(way): way for way in ((each.label_column, each.reading) for each in facts)}.values())
+    for column, reading in ways if ways != [("label", {})] else ():
+        with suppress(DataError):
+            graph = read(data, options.remembering(reading).expecting_label(column), space)
+            sent = contribution(model, graph, outbox, given.site)
+            is_its_own = any(
+                (each.facts.label_column, each.facts.reading) == (column, reading) for each in sent.records
+            )
+            if is_its_own or (len(ways) == 1 and (graph.label_column or not graph.space.columns)):
+                return graph, sent
+    graph = read(data, options, space)
     sent, held = contribution(model, graph, outbox, given.site), held_classes(graph.for_training())[0]
-    is_guess = graph.label_column and not given.label and not sent.records
-    if is_guess and held and (match_classes(held, model.summary.classes) < 0).all():
+    is_known = given.label or any(record.facts.label_column == graph.label_column for record in sent.records)
+    if (
+        graph.label_column
+        and not is_known
+        and held
+        and (match_classes(held, model.summary.classes) < 0).all()
+    ):
         raise DataError(
             f"{graph.name}: the column '{graph.label_column}' holds {', '.join(map(repr, held[:5]))}, and the model "
             f"has none of those classes, but {', '.join(map(repr, model.summary.classes[:5]))}. Name the column of "

@@ -82,6 +82,5 @@ def _read_arrivals(data: object, model: SiteModel, given: PredictOptions) -> Gra
         raise SettingsError(
             "A site model is already fitted, so --readout, --strategy and --site do not apply."
         )
-    remembered = {name: value for name, value in model.reading.items() if name not in given.model_fields_set}
-    options = given.model_copy(update={**remembered, "as_stored": model.as_stored})
+    options = given.remembering(model.reading).model_copy(update={"as_stored": model.as_stored})
     return read(data, options.expecting_label(model.label_column), model.space)
