@@ -72,7 +72,8 @@ class SiteGrid(Grid):
         replies = self.send_and_receive(requests)
         self._replies += replies
         answered = {reply.metadata.reply_to_message_id for reply in replies}
-        return [id if (id := request.metadata.message_id) in answered else "" for request in requests]
+        ids = [request.metadata.message_id for request in requests]
+        return [each if each in answered else "" for each in ids]
 
     def pull_messages(
         self, reply_to_message_ids: Iterable[str] | None = None, *, message_ids: Iterable[str] | None = None
