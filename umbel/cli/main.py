@@ -61,7 +61,7 @@ def umbel() -> None:
 def main() -> None:
     # Imports make many objects and no garbage, and collecting at exit frees nothing that matters.
     gc.set_threshold(100_000)
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())  # Triton would report leaks.
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())  # It would report leaks.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Piped output on Windows is cp1252, which has no ε or δ.
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("umbel")
