@@ -108,3 +108,11 @@ def test_cross_validation_finds_nothing_in_random_labels():
         gain = umbel.predict(umbel.aggregate([umbel.summarize(site)]), site).gain
         excess += [gain.federated - gain.majority, gain.alone - gain.majority]
     assert np.mean(excess) < 0.02
+
+
+def test_a_site_that_lacks_most_classes_learns_so_from_its_labels():
+    graph = from_arrays(synthetic_arrays(3000, 3000, 100, 8, signal=1.2), "g", as_stored=False)
+    own = graph.subgraph(np.flatnonzero(graph.labels[:1500] < 2))
+    shown = replace(own, labels=np.where(np.arange(own.num_nodes) < 200, own.labels, -1))
+    model = umbel.aggregate([umbel.summarize(graph.subgraph(np.arange(1500, 3000)), site="others")])
+    assert np.mean(umbel.predict(model, shown).winners[200:] < 2) > 0.9

@@ -135,7 +135,7 @@ def test_the_papers_corruptions_hurt(noise):
 def test_the_comparison_adds_no_warning_to_those_of_the_run(caplog):
     def warnings(compare):
         caplog.clear()
-        umbel.simulate(sites=6, attack="flip", attackers=1, compare=compare)
+        umbel.simulate(sites=10, partition="random", attack="flip", attackers=1, compare=compare)
         return [record.message for record in caplog.records if record.levelname == "WARNING"]
 
     assert warnings(compare=True) == warnings(compare=False) != []

@@ -1,22 +1,18 @@
-"""Tables whose columns differ between sites: keep what they share, and say what looks wrong."""
+"""Tables whose columns differ between sites: keep what they share."""
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from umbel.graph import FeatureSpace
-from umbel.graph.classes import class_key, match_classes
-from umbel.graph.encoding import UNIT, spread_on_circles
-from umbel.graph.features import EMPTY, FIRST_CIRCLE, NUMBERS, SIZE, SLOTS, VECTOR
+from umbel.graph.features import EMPTY, FIRST_CIRCLE, NUMBERS, SLOTS, VECTOR
 from umbel.summary import Summary
 
 log = logging.getLogger(__name__)
 
-FAR = 2.0  # Standard deviations, between a site's mean and the nearest of its peers'.
-UNLIKE = 0.2  # The cosine between its words and its peers', as a share of what is usual among them.
 MOST_NAMED = 10
 
 Tables = Mapping[str, tuple[FeatureSpace, Summary]]  # By site.
@@ -54,8 +50,11 @@ def shared_space(tables: Tables) -> tuple[FeatureSpace | None, list[str]]:
         log.warning(
             "The model leaves out columns that not all sites have: %s. The sites that have them still use them. "
             "If two names mean one column, summarize again with --rename.",
-            _some(
-                [f"{name!r} (not at {_some(list(map(repr, absent)), 3)})" for name, absent in lacking.items()]
+            some_of(
+                [
+                    f"{name!r} (not at {some_of(list(map(repr, absent)), 3)})"
+                    for name, absent in lacking.items()
+                ]
             ),
         )
     return replace(FeatureSpace.of_table(columns), encoder=tables[sites[0]][0].encoder), sites
@@ -75,50 +74,6 @@ def in_space(summary: Summary, space: FeatureSpace, shared: FeatureSpace) -> Sum
     if (means := summary.means) is not None:
         means = np.hstack([*(means[:, hop * space.width + slots] * fits for hop in range(3)), means[:, -1:]])
     return replace(summary, prototypes=prototypes, means=means)
-
-
-def odd_columns(space: FeatureSpace, summaries: Mapping[str, Summary]) -> Iterator[str]:
-    """A sentence for each site that has columns far from all its peers'.
-
-    Sites differ in their class shares too, so only one class is compared: the one that most of them have.
-    """
-    labels = defaultdict(list)
-    for summary in summaries.values():
-        for name, count in zip(summary.classes, summary.counts.tolist(), strict=True):
-            labels[class_key(name)].append(count)
-    commonest = sorted(labels, key=lambda name: (len(labels[name]), min(labels[name])))[-1:]
-    rows = {
-        site: summary.means[row, : space.width]
-        for site, summary in summaries.items()
-        for row in match_classes(commonest, summary.classes)
-        if summary.means is not None and row >= 0
-    }
-    if len(rows) < 2:
-        return
-    means, found = np.array(list(rows.values())), defaultdict(list)
-    others = ~np.eye(len(means), dtype=bool)
-    for name, block in space.numbers():
-        filled = 1 - means[:, block.start + EMPTY] / UNIT
-        known = filled > 0.05
-        for site in np.flatnonzero(~known & (np.median(filled) >= 0.5)):
-            found[site].append(f"{name!r} is empty")
-        if block.stop - block.start > FIRST_CIRCLE and known.sum() > 1:
-            centres = means[known, block.start + SIZE] / UNIT / filled[known]
-            spread = np.median(spread_on_circles(means[known, block.start + FIRST_CIRCLE : block.stop]))
-            gaps = np.where(others[known][:, known], abs(centres[:, None] - centres), np.inf).min(axis=1)
-            for site in np.flatnonzero(known)[(gaps > FAR * spread) & (spread > 0)]:
-                found[site].append(f"{name!r} has another size, perhaps another unit")
-    for name, block in space.texts().items():
-        lengths = np.linalg.norm(means[:, block], axis=1)
-        units = means[:, block] / np.maximum(lengths, 1e-9)[:, None]
-        nearest = np.where(others, units @ units.T, 0).max(axis=1)
-        usual = np.median(nearest) if len(means) > 2 else float(lengths.all())
-        for site in np.flatnonzero((nearest < (1 - UNLIKE) * usual) & (usual > 0.8)):
-            found[site].append(
-                f"{name!r} has other words or categories" if lengths[site] else f"{name!r} is empty"
-            )
-    for site in sorted(found):
-        yield f"At {list(rows)[site]!r}, unlike at its peers: {_some(found[site])}."
 
 
 def _filled_kinds(space: FeatureSpace, summary: Summary) -> dict[str, str]:
@@ -142,5 +97,5 @@ def _length(space: FeatureSpace) -> int:
     )
 
 
-def _some(items: list[str], most: int = MOST_NAMED) -> str:
+def some_of(items: list[str], most: int = MOST_NAMED) -> str:
     return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)

@@ -11,8 +11,9 @@ import numpy as np
 
 from umbel.errors import RunError, UploadError
 from umbel.exchange.checks import check_summary, check_upload
-from umbel.exchange.columns import in_space, odd_columns, shared_space
+from umbel.exchange.columns import in_space, shared_space
 from umbel.exchange.disclosure import Disclosure
+from umbel.exchange.odd_columns import OddColumns
 from umbel.exchange.privacy.census import Sealed
 from umbel.exchange.protocol import UploadProtocol
 from umbel.exchange.result import Result
@@ -155,7 +156,8 @@ class Server:
                 summary = self._solve(self.rule, protocol, group, classes)
             else:
                 summary = self._aggregate(dict(sorted(group.summaries.items())))
-            extras, summaries = dict(summary.extras), list(group.summaries.values())
+            odd = OddColumns(protocol.space, group.summaries)
+            extras, summaries = dict(summary.extras), odd.levelled()
             with_means = [each.means is not None for each in summaries if each.classes]
             if self.rule.uses_means and with_means and all(with_means):
                 extras[EFFECTS] = pooled_effects(summary.classes, summaries)
@@ -168,7 +170,7 @@ class Server:
         for site in self.flagged:
             log.warning("Site %r disagrees sharply with its peers. Check its labels, or use 'robust'.", site)
         lone = [] if self.one_source else _lone_classes(group)
-        for remark in [*odd_columns(protocol.space, group.summaries), *lone]:
+        for remark in [*odd.remarks(), *lone]:
             log.warning("%s", remark)
         sites = tuple(sorted(group.sites))
         uploads = tuple(self._fingerprints[site] for site in sites)

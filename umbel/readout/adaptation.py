@@ -154,9 +154,10 @@ class Adaptation:
         weights, bias, shares = usual_weights(evidence), np.zeros(len(self.classes)), self._shares
         scores = [kind.unlabelled for kind in evidence]
         unlabelled = np.tensordot(weights, scores, 1)
-        self.is_fair = can_weigh = bool(sample.folds) and not lacks_a_class(
-            sample.label_counts, softmax(unlabelled)
-        )
+        is_noisy = bool(self._peers and self._peers.summary.noise)
+        has_mixture = bool(self._discriminant) or len(self.classes) == 2
+        misleads = has_mixture and not is_noisy and lacks_a_class(sample.label_counts, softmax(unlabelled))
+        self.is_fair = can_weigh = bool(sample.folds) and not misleads
         if can_weigh:
             stack = Stack(evidence, sample)
             weights, bias = stack.fit()
@@ -165,10 +166,7 @@ class Adaptation:
             self.is_fair = is_fair_sample(labelled, stands_for, softmax(unlabelled))
             shares = np.average(labelled, axis=0, weights=stands_for)
         # Without weighing, a mixture has found the class shares already, and noise leaves nothing to go by.
-        is_settled = (
-            self._discriminant or len(self.classes) == 2 or (self._peers and self._peers.summary.noise)
-        )
-        if len(sample.labels) and not self.is_fair and (can_weigh or not is_settled):
+        if len(sample.labels) and not self.is_fair and (can_weigh or not (has_mixture or is_noisy)):
             shift = shift_towards(unlabelled, shares)
             bias, unlabelled = bias + shift, unlabelled + shift
         self._logits = np.vstack([unlabelled, np.log(labelled + 1e-9)]) if can_weigh else unlabelled

@@ -10,13 +10,13 @@ import scipy
 from umbel.readout.basis import PRIOR_NODES, Basis
 from umbel.readout.class_means import HOPS, ClassMeans
 from umbel.readout.evidence import Evidence
-from umbel.readout.mixture import fit_mixture, offset_variance, strangeness, without_noise
+from umbel.readout.mixture import fit_mixture, offset_variance, without_noise
 from umbel.readout.sample import MOST_NODES, Sample
 
 HOP_WEIGHT, DEGREE_WEIGHT = 2.0, 1.0  # A mean over neighbours varies less than the node's own row.
 RIDGE_PER_LABEL, LEAST_RIDGE = 20.0, 0.001  # λ = (20 / labels + 0.001) tr Σ
 MOST_WORDS, MOST_FEATURES = 256, 800  # Σ is dense, so only the commonest features enter.
-SHARE_VARIANCE = 0.3  # How far a site's class shares may lie from the model's.
+SHARE_VARIANCE = 0.02  # How far a site's class shares may lie from the model's.
 DOUBT = 0.15  # A smaller correlation between neighbours than this says nothing of the edges,
 AGREEMENT = 1.5  # and one within this factor of the model's agrees with it.
 
@@ -47,19 +47,19 @@ class Discriminant:
         # The class means come from all sites, so the covariance should too.
         pooled = self.covariance + np.diag(np.r_[np.outer(self._weights**2, self.basis.elsewhere).ravel(), 0])
         ridge = (RIDGE_PER_LABEL / labels + LEAST_RIDGE) * pooled.trace() + 1e-9
-        gap, offset = self._gap(offsets[0], self.mean - means.centre[0, 0], pooled, ridge, labels)
+        gap, offset = self._gap(offsets[0], self.mean - means.centre[0, 0], pooled, ridge, counts)
         inverse, freedom = _inverse(pooled, ridge)
         directions = offsets @ inverse
         centres, shift = offsets[0] @ directions[0].T, directions[0] @ gap
         covariance = directions[0] @ self.covariance @ directions[0].T
-        # At a site whose scores vary less than the federation's, and not for lack of a class, classes lie closer.
         share_here = covariance.trace() / max(np.vdot(directions[0] @ pooled, directions[0]), 1e-30)
         to_logits, bias = fit_mixture(
             self._crowd @ directions[0].T + shift,
             covariance,
-            share_here ** strangeness(offset) * without_noise(centres, counts, freedom),
+            without_noise(centres, counts, freedom),
             counts,
             offset,
+            share_here,
         )
         weights = (directions.transpose(0, 2, 1) @ to_logits).astype(np.float32)  # (G, D, C)
         bias = bias + gap @ weights[0]
@@ -95,7 +95,7 @@ class Discriminant:
         )
 
     def _gap(
-        self, offsets: np.ndarray, gap: np.ndarray, pooled: np.ndarray, ridge: float, labels: float
+        self, offsets: np.ndarray, gap: np.ndarray, pooled: np.ndarray, ridge: float, counts: np.ndarray
     ) -> tuple[np.ndarray, float]:
         """The site's mean row less the model's, and the variance of the site's offset, from the nodes' own cells.
 
@@ -108,9 +108,16 @@ class Discriminant:
         centres, shift = directions @ offsets[:, own].T, directions @ gap[own]
         explained = shift @ np.linalg.pinv(centres, rtol=1e-5, hermitian=True) @ shift
         offset = offset_variance(
-            (gap[own] @ inverse @ gap[own] - explained) / freedom, len(self._crowd), labels
+            (gap[own] @ inverse @ gap[own] - explained) / freedom, len(self._crowd), counts.sum()
         )
-        more = np.linalg.solve(centres + offset / SHARE_VARIANCE * np.eye(len(centres)), shift)
+        signal = without_noise(
+            centres, counts, freedom
+        )  # Own cells that say nothing must not move the shares.
+        more = (
+            np.linalg.pinv(signal @ signal + offset / SHARE_VARIANCE * centres, rtol=1e-6, hermitian=True)
+            @ signal
+            @ shift
+        )
         return np.r_[gap[own], more @ offsets[:, own.stop :]], offset
 
     def _neighbours_agree(self, offsets: np.ndarray, shares: np.ndarray) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from umbel.readout.scores import softmax
 
 SIGNIFICANCE = 0.002
+SURE, MANY = 0.9, 0.4
 HARDLY_ANY, MISSED = 2, 12  # Where 12 labels are expected, two or fewer come once in 2,000 fair samples.
 PRIOR_NODES, STEPS = 10.0, 50
 
@@ -23,9 +24,9 @@ def is_fair_sample(labelled: np.ndarray, weights: np.ndarray, unlabelled: np.nda
 
 
 def lacks_a_class(counts: np.ndarray, unlabelled: np.ndarray) -> bool:
-    """Whether a class that the model finds among the other nodes has hardly a label, beyond all chance."""
-    expected = counts.sum() * unlabelled.sum(axis=0) / max(len(unlabelled), 1)
-    return bool(((counts <= HARDLY_ANY) & (expected > MISSED)).any())
+    """Whether a class has hardly a label, though a calibrated model is sure of it at many of the other nodes."""
+    found = np.count_nonzero(unlabelled > SURE, axis=0) / max(len(unlabelled), 1)
+    return bool(((counts <= HARDLY_ANY) & (found > MANY) & (found * counts.sum() > MISSED)).any())
 
 
 def shift_towards(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:

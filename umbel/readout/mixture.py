@@ -11,10 +11,10 @@ import numpy as np
 
 from umbel.readout.scores import softmax
 
-SHARE_PRIOR = 4.0  # The model's class shares count as this many nodes.
+SHARE_PRIOR = 5.0  # The model's class shares count as this many nodes.
 LEAST_OFFSET = 0.005  # The offset's prior variance, in units of the scores', if no other direction shows one,
 OFFSET_GAIN = 10.0  # and how much of the variance that they do show is added.
-DISTANCE, DISTANCE_DOUBT = 0.9, 0.15  # The prior on the factor by which the centres are further apart.
+DISTANCE, DISTANCE_DOUBT = 0.85, 0.12  # The prior on the factor by which the centres are further apart.
 # At a site with an offset, the scores' shape says less. With one of this variance it is half strange.
 HALF_STRANGE = 0.15
 # A wholly strange site adds this to the one, and takes this off the other.
@@ -27,11 +27,17 @@ FEW_NODES, MOST_NODES, STEPS = 10, 600, 25
 
 
 def fit_mixture(
-    scores: np.ndarray, covariance: np.ndarray, centres: np.ndarray, counts: np.ndarray, offset: float
+    scores: np.ndarray,
+    covariance: np.ndarray,
+    centres: np.ndarray,
+    counts: np.ndarray,
+    offset: float,
+    share_here: float = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A matrix (C, C) and a bias (C,) that turn scores (n, C) into logits.
 
     `centres` (C, C) are each class's expected scores, and `offset` is from `offset_variance`.
+    `share_here` is how much of the federation's variance in the scores the site has.
     """
     nodes, shares = len(scores), (counts + 0.5) / (counts + 0.5).sum()
     # The centres are estimates too. Where this site hardly varies, their errors would otherwise decide.
@@ -47,10 +53,14 @@ def fit_mixture(
     centres = centres @ whiten
     more = np.linalg.solve(centres @ centres.T + offset * np.eye(len(shares)), centres @ mean)
     matched = np.maximum(shares + more - more.mean(), 0.1 * shares)
+    # At a strange site classes lie closer, and the more so the less its scores vary.
+    strange = strangeness(offset)
+    centres *= share_here**strange
     starts = (matched / matched.sum(), 0 * mean), (shares, mean)
-    fits = (_em(points, centres, shares, offset, start, error) for start in starts)
-    _, weights, bias = max(fits, key=lambda fit: fit[0])
-    doubt = STRANGE_DOUBT * strangeness(offset)
+    _, weights, bias = max(
+        (_em(points, centres, shares, offset, start, error) for start in starts), key=lambda fit: fit[0]
+    )
+    doubt = STRANGE_DOUBT * strange
     return (1 - doubt) * whiten @ weights, (1 - doubt) * bias + doubt * SHARES_WEIGHT * np.log(shares)
 
 
