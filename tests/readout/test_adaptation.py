@@ -11,6 +11,7 @@ from umbel.datasets.splits import with_split
 from umbel.datasets.synthetic import synthetic_arrays
 from umbel.graph import Split
 from umbel.readout import sample
+from umbel.readout.label_shift import lacks_a_class
 
 
 def scores(result):
@@ -116,3 +117,14 @@ def test_a_site_that_lacks_most_classes_learns_so_from_its_labels():
     shown = replace(own, labels=np.where(np.arange(own.num_nodes) < 200, own.labels, -1))
     model = umbel.aggregate([umbel.summarize(graph.subgraph(np.arange(1500, 3000)), site="others")])
     assert np.mean(umbel.predict(model, shown).winners[200:] < 2) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("in_model", "among_labelled", "lacks"),
+    [([500, 500], 0.01, True), ([500, 500], 0.99, False), ([500, 1], 0.01, False)],
+    ids=["known cases only", "the model errs on the labels too", "the model knows one example"],
+)
+def test_only_a_model_that_can_know_overrules_a_sites_labels(in_model, among_labelled, lacks):
+    labelled = np.tile([1 - among_labelled, among_labelled], (41, 1))
+    unlabelled = np.tile([0.01, 0.99], (300, 1))
+    assert lacks_a_class(np.array([40, 1]), np.array(in_model), labelled, unlabelled) == lacks

@@ -71,7 +71,7 @@ class Adaptation:
             without = [kind for kind in self._evidence if not kind.trees]
             if Stack(self._evidence, sample).surprise() > Stack(without, sample).surprise() - TREES_MUST_SAVE:
                 self._evidence = without
-        self._held = model.counts[0] > 0
+        self._counts, self._held = model.counts[0], model.counts[0] > 0
         self._shares = model.shares[0]
         self.scorer = self._scorer()
 
@@ -156,8 +156,13 @@ class Adaptation:
         unlabelled = np.tensordot(weights, scores, 1)
         is_noisy = bool(self._peers and self._peers.summary.noise)
         has_mixture = bool(self._discriminant) or len(self.classes) == 2
-        misleads = has_mixture and not is_noisy and lacks_a_class(sample.label_counts, softmax(unlabelled))
-        self.is_fair = can_weigh = bool(sample.folds) and not misleads
+        can_weigh = bool(sample.folds)
+        if can_weigh and has_mixture and not is_noisy:
+            held_out = np.tensordot(weights, [kind.held_out for kind in evidence], 1)
+            can_weigh = not lacks_a_class(
+                sample.label_counts, self._counts, softmax(held_out), softmax(unlabelled)
+            )
+        self.is_fair = can_weigh
         if can_weigh:
             stack = Stack(evidence, sample)
             weights, bias = stack.fit()

@@ -23,10 +23,18 @@ def is_fair_sample(labelled: np.ndarray, weights: np.ndarray, unlabelled: np.nda
     return bool((gap < -NormalDist().inv_cdf(SIGNIFICANCE / labelled.shape[1]) * error).all())
 
 
-def lacks_a_class(counts: np.ndarray, unlabelled: np.ndarray) -> bool:
-    """Whether a class has hardly a label, though a calibrated model is sure of it at many of the other nodes."""
+def lacks_a_class(
+    counts: np.ndarray, in_model: np.ndarray, labelled: np.ndarray, unlabelled: np.ndarray
+) -> bool:
+    """Whether a class has hardly a label, though a calibrated model is sure of it at many of the other nodes.
+
+    The model is believed only about a class of which it holds many labels (`in_model`). As far as it also
+    finds that class among the labelled nodes, it is the model that errs.
+    """
     found = np.count_nonzero(unlabelled > SURE, axis=0) / max(len(unlabelled), 1)
-    return bool(((counts <= HARDLY_ANY) & (found > MANY) & (found * counts.sum() > MISSED)).any())
+    found -= np.mean(labelled > SURE, axis=0)
+    is_missed = (counts <= HARDLY_ANY) & (found > MANY) & (found * counts.sum() > MISSED)
+    return bool((is_missed & (in_model > MISSED)).any())
 
 
 def shift_towards(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
