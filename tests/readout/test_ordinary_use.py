@@ -122,7 +122,8 @@ def test_idle_columns_make_no_cliff(count, rng):
     [
         lambda rng, fraud: f"{2020 + rng.integers(4)}-{3 + 6 * fraud:02}-{rng.integers(1, 28):02}",
         lambda rng, fraud: str(
-            np.datetime64("2024-01-01") + 7 * rng.integers(50) + 3 * fraud + rng.integers(2)
+            np.datetime64("2024-01-01")
+            + np.timedelta64(7 * rng.integers(50) + 3 * fraud + rng.integers(2), "D")
         ),
         lambda rng, fraud: f"2024-05-{rng.integers(1, 28):02} {rng.integers(4) + 10 * (not fraud):02}:15",
         lambda rng, fraud: "the payment was {}, and not {} at all".format(
