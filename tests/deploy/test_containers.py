@@ -204,8 +204,8 @@ def test_an_upload_outlasts_a_cut_in_its_link(deployment, slow_site):
 
 
 def test_a_slow_site_misses_a_short_deadline_by_name_and_meets_a_long_one(deployment, slow_site):
-    slow_site.limit("16kbit")  # Its upload takes 24 s. The others, on a busy machine too, need far less.
-    late = deployment.run("--classes", "cold,flu,well", "--deadline", "15")
+    slow_site.limit("2kbit")  # Too slow even to begin an answer: Flower waits for one that has begun.
+    late = deployment.run("--classes", "cold,flu,well", "--deadline", "12")
     slow_site.limit("64kbit")
     assert late.returncode == 1
     assert "south" in (error := late.stderr.partition("Error: ")[2]) and "deadline" in error

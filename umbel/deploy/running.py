@@ -42,7 +42,7 @@ class RunOptions(Method):
     quorum: int | None = Field(
         None, ge=1, description="The fewest sites that may make a model. By default, all."
     )
-    deadline: float = Field(600, gt=0, description="Seconds that the sites have for each request.")
+    deadline: float = Field(600, gt=0, description="Seconds that the sites have to begin each answer.")
 
 
 def run(folder: File | None = None, out: File | None = None, **options: Any) -> dict[str, Any]:
