@@ -71,8 +71,7 @@ class Adaptation:
             without = [kind for kind in self._evidence if not kind.trees]
             if Stack(self._evidence, sample).surprise() > Stack(without, sample).surprise() - TREES_MUST_SAVE:
                 self._evidence = without
-        self._counts, self._held = model.counts[0], model.counts[0] > 0
-        self._shares = model.shares[0]
+        self._counts, self._shares = model.counts[0], model.shares[0]
         self.scorer = self._scorer()
 
     @one_blas_thread()
@@ -80,7 +79,7 @@ class Adaptation:
         """(labelled, C): each sampled label's probabilities, as if it were unknown. It needs two classes' labels."""
         evidence = self._evidence_from(self._own.alone()) if alone else self._evidence
         found = Stack(evidence, self.sample).cross_validated()
-        found *= self._own.counts[0] > 0 if alone else self._held
+        found *= (self._own.counts[0] if alone else self._counts) > 0
         return found / np.maximum(found.sum(axis=1, keepdims=True), 1e-300)
 
     @one_blas_thread()
@@ -187,7 +186,7 @@ class Adaptation:
             shares=(sample.label_counts / max(int(sample.label_counts.sum()), 1)).astype(np.float32),
             by_degree=np.zeros(len(self.classes), np.float32),
             degrees=np.array([sample.degree.min(), sample.degree.max()]),
-            bias=np.where(self._held, bias, NEVER),
+            bias=np.where(self._counts > 0, bias, NEVER),
             centre=self._rows.mean(axis=0).astype(np.float32),
             unit_rows=not self.is_table,
             slots=None if space == self._whole_graph.space else self._whole_graph.space.slots_of(space),
