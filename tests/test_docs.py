@@ -16,12 +16,14 @@ def blocks(page, language):
     return "".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
 
 
+def run_commands(page, folder, monkeypatch):
+    monkeypatch.setenv("UMBEL_HOME", str(folder / "home"))
+    (folder / "examples").symlink_to(ROOT / "examples")
+    return subprocess.check_output(["bash", "-ec", blocks(page, "sh")], cwd=folder, text=True)
+
+
 def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
-    monkeypatch.setenv("UMBEL_HOME", str(tmp_path / "home"))
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    printed = subprocess.check_output(
-        ["bash", "-ec", blocks("docs/tutorial.md", "sh")], cwd=tmp_path, text=True
-    )
+    printed = run_commands("docs/tutorial.md", tmp_path, monkeypatch)
     assert "Cross-validated on 12 of this site's labels" in printed
     plain, masked = (read_csv(tmp_path / name) for name in ("north.csv", "north-masked.csv"))
     assert sum(a["prediction"] == b["prediction"] for a, b in zip(plain, masked, strict=True)) > 285
@@ -31,11 +33,7 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
 
 
 def test_the_page_on_alerts_runs_as_written(tmp_path, monkeypatch):
-    monkeypatch.setenv("UMBEL_HOME", str(tmp_path / "home"))
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    printed = subprocess.check_output(
-        ["bash", "-ec", blocks("docs/alerts.md", "sh")], cwd=tmp_path, text=True
-    )
+    printed = run_commands("docs/alerts.md", tmp_path, monkeypatch)
     assert "AUC for 'fraud'" in printed
     alerts, truth = read_csv(tmp_path / "alerts.csv"), read_csv(tmp_path / "truth.csv")
     cases = {row["id"] for row in truth if row["label"] == "fraud"}
